@@ -1,0 +1,1 @@
+//! What a GPU machine can do: the probe, its facts, and conditions on them.

@@ -1,0 +1,3 @@
+//! The `gpugate` command.
+
+fn main() {}

@@ -1,0 +1,1 @@
+//! What gpugate needs from the system: processes, GPU leases, lists and records.

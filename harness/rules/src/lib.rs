@@ -1,0 +1,1 @@
+//! The rules of gpugate: markers, plans, verdicts and records.

@@ -1,0 +1,1 @@
+//! A hardware-aware test harness and capability gate for NVIDIA GPUs.

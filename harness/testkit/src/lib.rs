@@ -1,0 +1,1 @@
+//! Fake machines and scratch projects for gpugate's own tests.

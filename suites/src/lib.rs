@@ -1,0 +1,1 @@
+//! Real GPU suites, and examples to copy.
