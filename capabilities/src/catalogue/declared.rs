@@ -1,0 +1,76 @@
+//! The facts that are not plain CUDA device attributes.
+
+use super::Group::{Custom, Device, Graphics, Host, Partitioning, Software, Stack};
+use super::Source::{Cuda, Egl, Nvml, System};
+use super::Type::{Bool, Int, Size, Text, Version, Word};
+use super::{Group, Source, Spec, Type};
+
+const fn fact(
+    group: Group,
+    name: &'static str,
+    ty: Type,
+    source: Source,
+    meaning: &'static str,
+) -> Spec {
+    Spec { name, ty, group, meaning, source }
+}
+
+const fn library(name: &'static str, base_name: &'static str, meaning: &'static str) -> Spec {
+    fact(Software, name, Type::Library, Source::Library(base_name), meaning)
+}
+
+const ARCHITECTURES: &[&str] =
+    &["kepler", "maxwell", "pascal", "volta", "turing", "ampere", "ada", "hopper", "blackwell"];
+const VIRTUALIZATION: &[&str] = &["none", "passthrough", "vgpu", "host_vgpu", "host_vsga"];
+
+#[rustfmt::skip]
+pub(super) static DECLARED: &[Spec] = &[
+    fact(Host, "os", Word(&["linux", "windows", "macos"]), System, "The operating system"),
+    fact(Host, "arch", Word(&["x86_64", "aarch64"]), System, "The processor's architecture"),
+    fact(Host, "wsl", Bool, System, "Linux under the Windows Subsystem for Linux"),
+    fact(Host, "tegra", Bool, System, "A Tegra system, such as a Jetson"),
+    fact(Host, "container", Bool, System, "Inside a container"),
+    fact(Host, "root", Bool, System, "Running as the superuser"),
+    fact(Host, "sanitizer", Bool, System, "Running under compute-sanitizer, Valgrind or a compiler's sanitizer"),
+
+    fact(Stack, "cuda", Bool, Cuda, "CUDA is usable and shows a device"),
+    fact(Stack, "nvml", Bool, Nvml, "NVML is usable"),
+    fact(Stack, "driver.version", Version { max_major: 9999, parts: 2 }, Nvml, "The driver's version, as in 580.65.06"),
+    fact(Stack, "driver.cuda", Version { max_major: 99, parts: 1 }, Cuda, "The newest CUDA that the driver supports, as in 13.0"),
+    fact(Stack, "symbol", Bool, Source::Symbol, "The driver exports this entry point"),
+    fact(Stack, "gpu.count", Int, Cuda, "How many devices CUDA shows"),
+
+    fact(Device, "gpu.name", Text, Cuda, "The device's name, as CUDA gives it"),
+    fact(Device, "gpu.sm", Version { max_major: 29, parts: 1 }, Cuda, "Compute capability, as in 9.0"),
+    fact(Device, "gpu.arch", Word(ARCHITECTURES), Cuda, "The architecture. It has no order: compare `gpu.sm`"),
+    fact(Device, "gpu.memory", Size, Cuda, "The memory that CUDA shows, a little under the advertised size"),
+    fact(Device, "gpu.mempool_ipc", Bool, Cuda, "Memory pools can be shared between processes on this system"),
+
+    fact(Partitioning, "gpu.mig", Word(&["unsupported", "disabled", "enabled"]), Nvml, "The current MIG mode"),
+    fact(Partitioning, "gpu.mig_instance", Bool, Nvml, "The device is a MIG instance"),
+    fact(Partitioning, "gpu.virtualization", Word(VIRTUALIZATION), Nvml, "The virtualization mode"),
+    fact(Partitioning, "gpu.driver_model", Word(&["wddm", "tcc", "mcdm"]), Nvml, "The Windows driver model, also seen from WSL"),
+
+    fact(Graphics, "gpu.egl", Bool, Egl, "An EGL device is this very GPU"),
+    fact(Graphics, "gpu.egl_index", Int, Egl, "That device's place in the list from `eglQueryDevicesEXT`"),
+
+    library("lib.cudart", "cudart", "The CUDA runtime"),
+    library("lib.nvrtc", "nvrtc", "NVRTC, the run-time compiler"),
+    library("lib.nvjitlink", "nvJitLink", "The nvJitLink linker"),
+    library("lib.nvvm", "nvvm", "The NVVM compiler library"),
+    library("lib.nvfatbin", "nvfatbin", "The nvFatbin library"),
+    library("lib.cufile", "cufile", "cuFile, for GPUDirect Storage"),
+    library("lib.cublas", "cublas", "cuBLAS"),
+    library("lib.cublaslt", "cublasLt", "cuBLASLt"),
+    library("lib.cufft", "cufft", "cuFFT"),
+    library("lib.curand", "curand", "cuRAND"),
+    library("lib.cusolver", "cusolver", "cuSOLVER"),
+    library("lib.cusparse", "cusparse", "cuSPARSE"),
+    library("lib.cudnn", "cudnn", "cuDNN"),
+    library("lib.nccl", "nccl", "NCCL"),
+    fact(Software, "tool", Bool, Source::Tool, "This program is on the `PATH`"),
+    fact(Software, "env", Bool, Source::Env, "This environment variable is set"),
+    fact(Software, "filesystem", Text, Source::Filesystem, "The type of the file system that holds this path, as in 'ext4'"),
+
+    fact(Custom, "custom", Bool, Source::Custom, "A `#[gpugate::fact]` function, or a named condition"),
+];

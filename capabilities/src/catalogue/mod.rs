@@ -1,0 +1,145 @@
+//! Every fact, declared once: its name, type, meaning and source.
+
+mod attributes;
+mod declared;
+
+use std::collections::HashMap;
+use std::fmt;
+use std::sync::LazyLock;
+
+/// The declaration of a fact.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Spec {
+    /// Its name in conditions. For a fact with an argument, the part before the parenthesis.
+    pub name: &'static str,
+    /// The values that it takes.
+    pub ty: Type,
+    /// What it describes.
+    pub group: Group,
+    /// What it means, in one line.
+    pub meaning: &'static str,
+    /// Where the probe reads it.
+    pub source: Source,
+}
+
+/// The values that a fact takes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Type {
+    /// True or false.
+    Bool,
+    /// A whole number.
+    Int,
+    /// An amount of memory.
+    Size,
+    /// A version whose first number is never above `max_major`, and which has at least `parts`
+    /// numbers that matter. Both let the parser refuse comparisons that could never hold.
+    Version {
+        /// The bound on the first number.
+        max_major: u32,
+        /// How many numbers an equality must give.
+        parts: usize,
+    },
+    /// True if the library loads; compares as its version.
+    Library,
+    /// Free text.
+    Text,
+    /// One of these words. A machine may report another, which a condition gives in quotes.
+    Word(&'static [&'static str]),
+}
+
+/// What a fact describes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Group {
+    /// The computer and its operating system.
+    Host,
+    /// The NVIDIA driver.
+    Stack,
+    /// One device.
+    Device,
+    /// How one device is shared.
+    Partitioning,
+    /// One device's graphics side.
+    Graphics,
+    /// Installed libraries and tools, and the environment.
+    Software,
+    /// A CUDA attribute of one device.
+    Attribute,
+    /// Whatever a project defines.
+    Custom,
+}
+
+impl Group {
+    /// Whether each device has its own reading.
+    pub fn is_per_device(self) -> bool {
+        matches!(self, Self::Device | Self::Partitioning | Self::Graphics | Self::Attribute)
+    }
+
+    /// Whether it says something of the GPU stack, and so cannot be trusted when that is broken.
+    pub fn concerns_gpu(self) -> bool {
+        !matches!(self, Self::Host | Self::Software)
+    }
+}
+
+/// Where the probe reads a fact.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Source {
+    /// The operating system.
+    System,
+    /// The CUDA driver.
+    Cuda,
+    /// `cuDeviceGetAttribute`, with this number.
+    Attribute(i32),
+    /// NVML.
+    Nvml,
+    /// EGL.
+    Egl,
+    /// The library of this base name, loaded for the purpose.
+    Library(&'static str),
+    /// The driver's entry point that the argument names.
+    Symbol,
+    /// The program that the argument names.
+    Tool,
+    /// The variable that the argument names.
+    Env,
+    /// The path that the argument names.
+    Filesystem,
+    /// A `#[gpugate::fact]` function, or a named condition.
+    Custom,
+}
+
+impl Spec {
+    /// What to show between the parentheses, for a fact that takes an argument.
+    pub fn argument(&self) -> Option<&'static str> {
+        match self.source {
+            Source::Symbol | Source::Tool | Source::Env | Source::Custom => Some("NAME"),
+            Source::Filesystem => Some("PATH"),
+            _ => None,
+        }
+    }
+}
+
+impl fmt::Display for Type {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Bool => f.pad("true or false"),
+            Self::Int => f.pad("integer"),
+            Self::Size => f.pad("size"),
+            Self::Version { .. } => f.pad("version"),
+            Self::Library => f.pad("library version"),
+            Self::Text => f.pad("text"),
+            Self::Word(words) => f.pad(&words.join(", ")),
+        }
+    }
+}
+
+/// Every declaration.
+pub fn all() -> impl Iterator<Item = &'static Spec> {
+    declared::DECLARED.iter().chain(attributes::ATTRIBUTES)
+}
+
+/// The declaration of this name.
+pub fn find(name: &str) -> Option<&'static Spec> {
+    static INDEX: LazyLock<HashMap<&str, &Spec>> =
+        LazyLock::new(|| all().map(|spec| (spec.name, spec)).collect());
+    INDEX.get(name).copied()
+}

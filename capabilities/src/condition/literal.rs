@@ -1,0 +1,69 @@
+//! Reads a literal as a value of the fact that it is compared with.
+
+use super::lex::{Kind, Token};
+use super::syntax::{Literal, quoted};
+use crate::catalogue::Type;
+use crate::{Diagnostic, Fact, Size, Value, Version, did_you_mean, nearest};
+
+/// `exact` is set for `==`, `!=` and `in`, where a version that is cut short never matches.
+pub(super) fn literal(fact: &Fact, token: &Token<'_>, exact: bool) -> Result<Literal, Diagnostic> {
+    let (content, text, is_quoted) = match &token.kind {
+        Kind::Word(word) => (*word, (*word).to_owned(), false),
+        Kind::Quoted(text) => (text.as_str(), quoted(text), true),
+        _ => return Err(Diagnostic::new("expected a value", token.span.clone())),
+    };
+    let value = match fact.spec().ty {
+        Type::Bool => {
+            let flag = content.to_lowercase().parse();
+            flag.map(Value::Bool).map_err(|_| format!("write `{fact}` or `!{fact}`"))
+        }
+        Type::Int => integer(content).ok_or_else(|| "expected an integer".to_owned()),
+        Type::Size => content.parse().map(Value::Size).map_err(str::to_owned),
+        Type::Version { max_major, parts } => {
+            version(fact, content, max_major, if exact { parts } else { 1 })
+        }
+        Type::Library => version(fact, content, 99, 1),
+        Type::Text if is_quoted => Ok(Value::Text(content.to_owned())),
+        Type::Text => Err(format!("text goes in quotes: {}", quoted(content))),
+        Type::Word(words) => word(content, words, is_quoted),
+    };
+    match value {
+        Ok(value) => Ok(Literal { value, text }),
+        Err(hint) => {
+            Err(Diagnostic::new(format!("`{fact}` cannot be {text}"), token.span.clone())
+                .hint(hint))
+        }
+    }
+}
+
+fn integer(text: &str) -> Option<Value> {
+    text.parse().map(Value::Int).or_else(|_| text.parse::<Size>().map(Value::Size)).ok()
+}
+
+fn version(fact: &Fact, text: &str, max_major: u32, parts: usize) -> Result<Value, String> {
+    let version: Version = text.parse()?;
+    let major = version.part(0);
+    if major > max_major {
+        // People copy the packed forms: sm_90, and CUDA_VERSION 12040.
+        let meant = match major {
+            ..1000 => Version::new(major / 10, major % 10),
+            _ => Version::new(major / 1000, major % 1000 / 10),
+        };
+        return Err(format!("no version is that high; did you mean `{meant}`?"));
+    }
+    if version.parts().len() < parts {
+        return Err(format!("for a whole series, write `{fact} ~ '{text}.*'`"));
+    }
+    Ok(Value::Version(version))
+}
+
+/// Quotes let through a word that this release does not know, unless it looks like a slip.
+fn word(text: &str, words: &[&str], is_quoted: bool) -> Result<Value, String> {
+    let word = text.to_lowercase();
+    let is_new = is_quoted && nearest(&word, words.iter().copied()).is_none();
+    if is_new || words.contains(&word.as_str()) {
+        Ok(Value::Text(word))
+    } else {
+        Err(did_you_mean(text, words))
+    }
+}

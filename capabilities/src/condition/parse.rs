@@ -1,0 +1,233 @@
+//! Turns tokens into a type-checked tree.
+
+use std::ops::Range;
+
+use super::lex::{Kind, Token, tokens};
+use super::literal::literal;
+use super::syntax::{Expr, Operand, Operator};
+use super::{MAX_DEPTH, MAX_LENGTH};
+use crate::catalogue::{self, Source, Type};
+use crate::{Diagnostic, Fact, Wildcard, nearest};
+
+type Parsed<T> = Result<T, Diagnostic>;
+
+pub(super) fn parse(text: &str) -> Parsed<Expr> {
+    let too_long = || {
+        Diagnostic::new(format!("a condition is at most {MAX_LENGTH} bytes long"), 0..0)
+            .hint("give its parts names in .config/gpugate.toml")
+    };
+    if text.len() > MAX_LENGTH {
+        return Err(too_long());
+    }
+    let expr = Parser::whole(text, Parser::any)?;
+    // Conditions travel between processes in print, which adds spaces, and must parse there too.
+    if text.len() > MAX_LENGTH / 4 && expr.to_string().len() > MAX_LENGTH {
+        return Err(too_long());
+    }
+    Ok(expr)
+}
+
+pub(crate) fn parse_fact(text: &str) -> Parsed<Fact> {
+    Parser::whole(text, Parser::fact)
+}
+
+struct Parser<'a> {
+    tokens: Vec<Token<'a>>,
+    next: usize,
+    depth: usize,
+}
+
+impl<'a> Parser<'a> {
+    fn whole<T>(text: &'a str, rule: fn(&mut Self) -> Parsed<T>) -> Parsed<T> {
+        let mut parser = Self { tokens: tokens(text)?, next: 0, depth: 0 };
+        let parsed = rule(&mut parser)?;
+        match parser.peek().kind {
+            Kind::End => Ok(parsed),
+            _ => Err(parser.expected("`&&`, `||` or the end of the condition")),
+        }
+    }
+
+    fn peek(&self) -> &Token<'a> {
+        &self.tokens[self.next]
+    }
+
+    fn take(&mut self) -> Token<'a> {
+        let token = self.peek().clone();
+        self.next = (self.next + 1).min(self.tokens.len() - 1);
+        token
+    }
+
+    fn eat(&mut self, kind: Kind<'_>) -> bool {
+        let found = self.peek().kind == kind;
+        self.next += usize::from(found);
+        found
+    }
+
+    fn expected(&self, what: &str) -> Diagnostic {
+        Diagnostic::new(format!("expected {what}"), self.peek().span.clone())
+    }
+
+    fn expect(&mut self, symbol: &str) -> Parsed<()> {
+        let found = self.eat(Kind::Symbol(symbol));
+        if found { Ok(()) } else { Err(self.expected(&format!("`{symbol}`"))) }
+    }
+
+    fn quoted(&mut self, what: &str) -> Parsed<String> {
+        let error = self.expected(what);
+        match self.take().kind {
+            Kind::Quoted(text) if !text.is_empty() => Ok(text),
+            _ => Err(error),
+        }
+    }
+
+    fn joined(
+        &mut self,
+        joint: &str,
+        part: fn(&mut Self) -> Parsed<Expr>,
+        join: fn(Vec<Expr>) -> Expr,
+    ) -> Parsed<Expr> {
+        let mut parts = vec![part(self)?];
+        while self.eat(Kind::Symbol(joint)) {
+            parts.push(part(self)?);
+        }
+        Ok(if parts.len() == 1 { parts.remove(0) } else { join(parts) })
+    }
+
+    fn any(&mut self) -> Parsed<Expr> {
+        self.joined("||", |parser| parser.joined("&&", Self::unary, Expr::All), Expr::Any)
+    }
+
+    fn nested(&mut self, rule: fn(&mut Self) -> Parsed<Expr>) -> Parsed<Expr> {
+        if self.depth == MAX_DEPTH {
+            let message = format!("a condition nests at most {MAX_DEPTH} deep");
+            return Err(Diagnostic::new(message, self.peek().span.clone()));
+        }
+        self.depth += 1;
+        let expr = rule(self);
+        self.depth -= 1;
+        expr
+    }
+
+    fn unary(&mut self) -> Parsed<Expr> {
+        if self.eat(Kind::Symbol("!")) {
+            let start = self.peek().clone();
+            let inner = self.nested(Self::unary)?;
+            if matches!(start.kind, Kind::Word(_))
+                && !matches!(inner, Expr::Holds(_) | Expr::Constant(_))
+            {
+                return Err(Diagnostic::new("`!` before a comparison is ambiguous", start.span)
+                    .hint(format!("write `!({inner})`")));
+            }
+            Ok(Expr::Not(Box::new(inner)))
+        } else if self.eat(Kind::Symbol("(")) {
+            let inner = self.nested(Self::any)?;
+            self.expect(")")?;
+            Ok(inner)
+        } else if self.eat(Kind::Word("true")) {
+            Ok(Expr::Constant(true))
+        } else if self.eat(Kind::Word("false")) {
+            Ok(Expr::Constant(false))
+        } else {
+            self.clause()
+        }
+    }
+
+    fn clause(&mut self) -> Parsed<Expr> {
+        let span = self.peek().span.clone();
+        let fact = self.fact()?;
+        let ty = fact.spec().ty;
+        let joint = self.peek().span.clone();
+        if let Some(operator) =
+            Operator::ALL.into_iter().find(|o| self.eat(Kind::Symbol(o.symbol())))
+        {
+            if operator.needs_order() && matches!(ty, Type::Bool | Type::Text | Type::Word(_)) {
+                let hint = match fact.spec().name {
+                    "gpu.arch" => "compare `gpu.sm`, or list them: `gpu.arch in [ada, hopper]`",
+                    _ => "use `==`, `!=` or `in`",
+                };
+                return Err(Diagnostic::new(format!("`{fact}` has no order"), joint).hint(hint));
+            }
+            let operand = self.operand(&fact, operator)?;
+            Ok(Expr::Compare(fact, operator, operand))
+        } else if self.eat(Kind::Word("in")) {
+            self.list(fact)
+        } else if self.eat(Kind::Symbol("~")) {
+            if matches!(ty, Type::Bool | Type::Int | Type::Size) {
+                return Err(Diagnostic::new(format!("`{fact}` ({ty}) is not text"), joint)
+                    .hint("`~` matches text and versions"));
+            }
+            Ok(Expr::Like(fact, Wildcard::new(&self.quoted("a pattern in quotes, as in 'Orin*'")?)))
+        } else if matches!(ty, Type::Bool | Type::Library) {
+            Ok(Expr::Holds(fact))
+        } else {
+            Err(Diagnostic::new(format!("`{fact}` is not true or false"), span)
+                .hint(format!("compare it with a value ({ty})")))
+        }
+    }
+
+    fn list(&mut self, fact: Fact) -> Parsed<Expr> {
+        self.expect("[")?;
+        let mut literals = vec![literal(&fact, &self.take(), true)?];
+        while self.eat(Kind::Symbol(",")) && self.peek().kind != Kind::Symbol("]") {
+            literals.push(literal(&fact, &self.take(), true)?);
+        }
+        self.expect("]")?;
+        Ok(Expr::In(fact, literals))
+    }
+
+    fn operand(&mut self, left: &Fact, operator: Operator) -> Parsed<Operand> {
+        let Token { kind, span } = self.peek().clone();
+        let names_fact = matches!(kind, Kind::Word(word) if catalogue::find(word).is_some()
+            || word.starts_with(char::is_alphabetic) && word.contains('.'));
+        if !names_fact {
+            return literal(left, &self.take(), !operator.needs_order()).map(Operand::Literal);
+        }
+        let right = self.fact()?;
+        match (left.spec().ty, right.spec().ty) {
+            (Type::Version { .. } | Type::Library, Type::Version { .. } | Type::Library)
+            | (Type::Int | Type::Size, Type::Int | Type::Size) => Ok(Operand::Fact(right)),
+            (a, b) if a == b => Ok(Operand::Fact(right)),
+            (a, b) => Err(Diagnostic::new(
+                format!("`{left}` ({a}) cannot be compared with `{right}` ({b})"),
+                span,
+            )),
+        }
+    }
+
+    fn fact(&mut self) -> Parsed<Fact> {
+        let Token { kind: Kind::Word(name), span } = self.peek().clone() else {
+            return Err(self.expected("a fact, such as `gpu.sm`"));
+        };
+        self.take();
+        if let Some(custom) = name.strip_prefix("custom.").filter(|name| is_identifier(name)) {
+            return Ok(Fact::custom(custom));
+        }
+        let spec = catalogue::find(name).filter(|spec| spec.source != Source::Custom);
+        let spec = spec.ok_or_else(|| unknown_fact(name, span))?;
+        if let Some(fact) = Fact::of(spec) {
+            return Ok(fact);
+        }
+        self.expect("(")?;
+        let argument = self.quoted("an argument in quotes")?;
+        self.expect(")")?;
+        Ok(Fact::with_argument(spec, &argument))
+    }
+}
+
+pub(super) fn is_identifier(name: &str) -> bool {
+    !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || c == '_')
+}
+
+fn unknown_fact(name: &str, span: Range<usize>) -> Diagnostic {
+    let names = || catalogue::all().filter(|s| s.source != Source::Custom).map(|spec| spec.name);
+    let as_value = catalogue::all().find_map(|spec| {
+        matches!(spec.ty, Type::Word(words) if words.contains(&name))
+            .then(|| format!("{} == {name}", spec.name))
+    });
+    let unprefixed = names().find(|known| known.split_once('.').is_some_and(|(_, n)| n == name));
+    let meant = as_value.or_else(|| unprefixed.or_else(|| nearest(name, names())).map(Into::into));
+    Diagnostic::new(format!("unknown fact `{name}`"), span).hint(match meant {
+        Some(meant) => format!("did you mean `{meant}`?"),
+        None => "`gpugate facts` lists them".to_owned(),
+    })
+}

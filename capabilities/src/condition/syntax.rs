@@ -1,0 +1,148 @@
+//! The syntax tree of a condition, and how it is printed.
+
+use std::cmp::Ordering;
+use std::fmt;
+
+use crate::catalogue::Type;
+use crate::{Fact, Value, Wildcard};
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(super) enum Expr {
+    Any(Vec<Expr>),
+    All(Vec<Expr>),
+    Not(Box<Expr>),
+    Constant(bool),
+    Holds(Fact),
+    Compare(Fact, Operator, Operand),
+    In(Fact, Vec<Literal>),
+    Like(Fact, Wildcard),
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(super) enum Operand {
+    Literal(Literal),
+    Fact(Fact),
+}
+
+/// A value with its spelling, so that messages quote what the user wrote.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(super) struct Literal {
+    pub value: Value,
+    pub text: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Operator {
+    Equal,
+    NotEqual,
+    Less,
+    AtMost,
+    Greater,
+    AtLeast,
+}
+
+impl Operator {
+    pub const ALL: [Self; 6] =
+        [Self::Equal, Self::NotEqual, Self::Less, Self::AtMost, Self::Greater, Self::AtLeast];
+
+    pub fn symbol(self) -> &'static str {
+        match self {
+            Self::Equal => "==",
+            Self::NotEqual => "!=",
+            Self::Less => "<",
+            Self::AtMost => "<=",
+            Self::Greater => ">",
+            Self::AtLeast => ">=",
+        }
+    }
+
+    pub fn needs_order(self) -> bool {
+        !matches!(self, Self::Equal | Self::NotEqual)
+    }
+
+    pub fn accepts(self, order: Ordering) -> bool {
+        match self {
+            Self::Equal => order.is_eq(),
+            Self::NotEqual => order.is_ne(),
+            Self::Less => order.is_lt(),
+            Self::AtMost => order.is_le(),
+            Self::Greater => order.is_gt(),
+            Self::AtLeast => order.is_ge(),
+        }
+    }
+}
+
+/// Text as the language quotes it. A quote inside is doubled; a backslash is itself, for paths.
+pub(crate) fn quoted(text: &str) -> String {
+    format!("'{}'", text.replace('\'', "''"))
+}
+
+impl Expr {
+    pub fn observed(fact: &Fact, value: &Value) -> Self {
+        let text = match (value, fact.spec().ty) {
+            (Value::Bool(true), _) => return Self::Holds(fact.clone()),
+            (Value::Bool(false), _) => return Self::Not(Box::new(Self::Holds(fact.clone()))),
+            (Value::Text(word), Type::Word(words)) if words.contains(&&**word) => word.clone(),
+            (Value::Text(text), _) => quoted(text),
+            (Value::Size(size), _) => format!("{}B", size.0),
+            (other, _) => other.to_string(),
+        };
+        let literal = Literal { value: value.clone(), text };
+        Self::Compare(fact.clone(), Operator::Equal, Operand::Literal(literal))
+    }
+
+    pub fn facts(&self) -> Vec<&Fact> {
+        match self {
+            Self::Any(parts) | Self::All(parts) => parts.iter().flat_map(Self::facts).collect(),
+            Self::Not(inner) => inner.facts(),
+            Self::Constant(_) => Vec::new(),
+            Self::Compare(left, _, Operand::Fact(right)) => vec![left, right],
+            Self::Holds(fact) | Self::Compare(fact, ..) => vec![fact],
+            Self::In(fact, _) | Self::Like(fact, _) => vec![fact],
+        }
+    }
+
+    fn binding(&self) -> u8 {
+        match self {
+            Self::Any(_) => 0,
+            Self::All(_) => 1,
+            Self::Compare(..) | Self::In(..) | Self::Like(..) => 2,
+            Self::Not(_) | Self::Constant(_) | Self::Holds(_) => 3,
+        }
+    }
+
+    fn write_inside(&self, needed: u8, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.binding() < needed { write!(f, "({self})") } else { write!(f, "{self}") }
+    }
+}
+
+impl fmt::Display for Expr {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Any(parts) | Self::All(parts) => {
+                let joint = if matches!(self, Self::Any(_)) { " || " } else { " && " };
+                parts.iter().enumerate().try_for_each(|(index, part)| {
+                    f.write_str(if index == 0 { "" } else { joint })?;
+                    part.write_inside(self.binding() + 1, f)
+                })
+            }
+            Self::Not(inner) => {
+                f.write_str("!")?;
+                inner.write_inside(self.binding(), f)
+            }
+            Self::Constant(flag) => write!(f, "{flag}"),
+            Self::Holds(fact) => write!(f, "{fact}"),
+            Self::Compare(fact, operator, Operand::Literal(literal)) => {
+                write!(f, "{fact} {} {}", operator.symbol(), literal.text)
+            }
+            Self::Compare(fact, operator, Operand::Fact(other)) => {
+                write!(f, "{fact} {} {other}", operator.symbol())
+            }
+            Self::In(fact, literals) => {
+                let texts: Vec<&str> = literals.iter().map(|literal| &*literal.text).collect();
+                write!(f, "{fact} in [{}]", texts.join(", "))
+            }
+            Self::Like(fact, pattern) => write!(f, "{fact} ~ {}", quoted(&pattern.to_string())),
+        }
+    }
+}
