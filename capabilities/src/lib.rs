@@ -18,9 +18,15 @@
 
 pub mod catalogue;
 mod condition;
+#[cfg(feature = "probe")]
+mod derived;
 mod diagnostic;
+#[cfg(feature = "probe")]
+pub mod driver;
 mod fact;
 mod machine;
+#[cfg(feature = "probe")]
+pub mod probe;
 mod value;
 mod wildcard;
 

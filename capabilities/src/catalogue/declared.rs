@@ -3,7 +3,8 @@
 use super::Group::{Custom, Device, Graphics, Host, Partitioning, Software, Stack};
 use super::Source::{Cuda, Egl, Nvml, System};
 use super::Type::{Bool, Int, Size, Text, Version, Word};
-use super::{Group, Source, Spec, Type};
+use super::VersionCall::{Nccl, Pair, Property, Thousands};
+use super::{Group, Library, Source, Spec, Type, VersionCall};
 
 const fn fact(
     group: Group,
@@ -15,13 +16,23 @@ const fn fact(
     Spec { name, ty, group, meaning, source }
 }
 
-const fn library(name: &'static str, base_name: &'static str, meaning: &'static str) -> Spec {
-    fact(Software, name, Type::Library, Source::Library(base_name), meaning)
+const fn library(
+    name: &'static str,
+    base_name: &'static str,
+    version: VersionCall,
+    meaning: &'static str,
+) -> Spec {
+    fact(Software, name, Type::Library, Source::Library(Library { base_name, version }), meaning)
 }
 
 const ARCHITECTURES: &[&str] =
     &["kepler", "maxwell", "pascal", "volta", "turing", "ampere", "ada", "hopper", "blackwell"];
-const VIRTUALIZATION: &[&str] = &["none", "passthrough", "vgpu", "host_vgpu", "host_vsga"];
+
+// These are in the order of NVML's numbers for them, which for MIG start at `disabled`.
+pub(crate) const MIG_MODES: &[&str] = &["unsupported", "disabled", "enabled"];
+pub(crate) const VIRTUALIZATION: &[&str] =
+    &["none", "passthrough", "vgpu", "host_vgpu", "host_vsga"];
+pub(crate) const DRIVER_MODELS: &[&str] = &["wddm", "tcc", "mcdm"];
 
 #[rustfmt::skip]
 pub(super) static DECLARED: &[Spec] = &[
@@ -46,28 +57,28 @@ pub(super) static DECLARED: &[Spec] = &[
     fact(Device, "gpu.memory", Size, Cuda, "The memory that CUDA shows, a little under the advertised size"),
     fact(Device, "gpu.mempool_ipc", Bool, Cuda, "Memory pools can be shared between processes on this system"),
 
-    fact(Partitioning, "gpu.mig", Word(&["unsupported", "disabled", "enabled"]), Nvml, "The current MIG mode"),
+    fact(Partitioning, "gpu.mig", Word(MIG_MODES), Nvml, "The current MIG mode"),
     fact(Partitioning, "gpu.mig_instance", Bool, Nvml, "The device is a MIG instance"),
     fact(Partitioning, "gpu.virtualization", Word(VIRTUALIZATION), Nvml, "The virtualization mode"),
-    fact(Partitioning, "gpu.driver_model", Word(&["wddm", "tcc", "mcdm"]), Nvml, "The Windows driver model, also seen from WSL"),
+    fact(Partitioning, "gpu.driver_model", Word(DRIVER_MODELS), Nvml, "The Windows driver model, also seen from WSL"),
 
     fact(Graphics, "gpu.egl", Bool, Egl, "An EGL device is this very GPU"),
     fact(Graphics, "gpu.egl_index", Int, Egl, "That device's place in the list from `eglQueryDevicesEXT`"),
 
-    library("lib.cudart", "cudart", "The CUDA runtime"),
-    library("lib.nvrtc", "nvrtc", "NVRTC, the run-time compiler"),
-    library("lib.nvjitlink", "nvJitLink", "The nvJitLink linker"),
-    library("lib.nvvm", "nvvm", "The NVVM compiler library"),
-    library("lib.nvfatbin", "nvfatbin", "The nvFatbin library"),
-    library("lib.cufile", "cufile", "cuFile, for GPUDirect Storage"),
-    library("lib.cublas", "cublas", "cuBLAS"),
-    library("lib.cublaslt", "cublasLt", "cuBLASLt"),
-    library("lib.cufft", "cufft", "cuFFT"),
-    library("lib.curand", "curand", "cuRAND"),
-    library("lib.cusolver", "cusolver", "cuSOLVER"),
-    library("lib.cusparse", "cusparse", "cuSPARSE"),
-    library("lib.cudnn", "cudnn", "cuDNN"),
-    library("lib.nccl", "nccl", "NCCL"),
+    library("lib.cudart", "cudart", Thousands("cudaRuntimeGetVersion"), "The CUDA runtime"),
+    library("lib.nvrtc", "nvrtc", Pair("nvrtcVersion"), "NVRTC, the run-time compiler"),
+    library("lib.nvjitlink", "nvJitLink", Pair("nvJitLinkVersion"), "The nvJitLink linker"),
+    library("lib.nvvm", "nvvm", Pair("nvvmVersion"), "The NVVM compiler library"),
+    library("lib.nvfatbin", "nvfatbin", Pair("nvFatbinVersion"), "The nvFatbin library"),
+    library("lib.cufile", "cufile", Thousands("cuFileGetVersion"), "cuFile, for GPUDirect Storage"),
+    library("lib.cublas", "cublas", Property("cublasGetProperty"), "cuBLAS"),
+    library("lib.cublaslt", "cublasLt", Property("cublasLtGetProperty"), "cuBLASLt"),
+    library("lib.cufft", "cufft", Property("cufftGetProperty"), "cuFFT"),
+    library("lib.curand", "curand", Property("curandGetProperty"), "cuRAND"),
+    library("lib.cusolver", "cusolver", Property("cusolverGetProperty"), "cuSOLVER"),
+    library("lib.cusparse", "cusparse", Property("cusparseGetProperty"), "cuSPARSE"),
+    library("lib.cudnn", "cudnn", Property("cudnnGetProperty"), "cuDNN"),
+    library("lib.nccl", "nccl", Nccl, "NCCL"),
     fact(Software, "tool", Bool, Source::Tool, "This program is on the `PATH`"),
     fact(Software, "env", Bool, Source::Env, "This environment variable is set"),
     fact(Software, "filesystem", Text, Source::Filesystem, "The type of the file system that holds this path, as in 'ext4'"),

@@ -1,7 +1,7 @@
 //! Every fact, declared once: its name, type, meaning and source.
 
 mod attributes;
-mod declared;
+pub(crate) mod declared;
 
 use std::collections::HashMap;
 use std::fmt;
@@ -93,8 +93,8 @@ pub enum Source {
     Nvml,
     /// EGL.
     Egl,
-    /// The library of this base name, loaded for the purpose.
-    Library(&'static str),
+    /// This library, loaded for the purpose.
+    Library(Library),
     /// The driver's entry point that the argument names.
     Symbol,
     /// The program that the argument names.
@@ -105,6 +105,28 @@ pub enum Source {
     Filesystem,
     /// A `#[gpugate::fact]` function, or a named condition.
     Custom,
+}
+
+/// A library of the CUDA toolkit.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Library {
+    /// Its file's name without prefix, version or extension.
+    pub base_name: &'static str,
+    /// How it tells its version.
+    pub version: VersionCall,
+}
+
+/// An entry point that tells a library's version.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum VersionCall {
+    /// Writes the major and the minor version.
+    Pair(&'static str),
+    /// Writes 1000 times the major version plus 10 times the minor.
+    Thousands(&'static str),
+    /// Writes the part of the version that its first argument asks for.
+    Property(&'static str),
+    /// `ncclGetVersion`, which has an encoding of its own.
+    Nccl,
 }
 
 impl Spec {

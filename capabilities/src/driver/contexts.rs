@@ -1,0 +1,190 @@
+//! The primary contexts that a worker holds, and the checks that it makes between tests.
+
+use super::cuda::{self, Context, Cuda, Device, Pool};
+use super::{CudaError, DeviceId, Failure};
+
+/// The `CUlimit`s from the stack size to the persisting L2 size.
+const LIMITS: [i32; 7] = [0, 1, 2, 3, 4, 5, 6];
+
+/// The primary context of each leased device, retained until this is dropped.
+///
+/// The methods that visit every device leave the first one's context current on the calling thread.
+pub struct Contexts {
+    cuda: Cuda,
+    held: Vec<Held>,
+}
+
+struct Held {
+    ordinal: usize,
+    device: Device,
+    context: Context,
+}
+
+/// Whatever a test could leave changed in the contexts.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Settings(Vec<DeviceSettings>);
+
+/// A query that this device or driver refuses is `None`, before a test and after it.
+#[derive(Debug, Clone, PartialEq, Eq)]
+struct DeviceSettings {
+    id: Option<u64>,
+    flags: u32,
+    limits: [Option<usize>; LIMITS.len()],
+    cache_config: Option<i32>,
+    pool: Option<Pool>,
+    pool_settings: Option<([Option<i32>; 3], Option<u64>)>,
+    peer_access: bool,
+}
+
+/// Device memory in bytes, summed over the devices.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Memory {
+    /// What no process has taken. It moves in steps of 2 MiB.
+    pub free: u64,
+    /// All of it.
+    pub total: u64,
+    /// What this process has allocated from the current pools, exactly.
+    pub pool_used: u64,
+    /// What those pools have taken from the devices.
+    pub pool_reserved: u64,
+}
+
+impl Contexts {
+    /// Starts CUDA and retains the primary context of each device.
+    pub fn open(ids: &[DeviceId]) -> Result<Self, CudaError> {
+        let mut contexts = Self { cuda: Cuda::load(cuda::FILE)?, held: Vec::new() };
+        let cuda = &contexts.cuda;
+        cuda.init()?;
+        let devices = cuda.devices()?;
+        let uuids = devices.iter().map(|&device| cuda.uuid(device));
+        let uuids = uuids.collect::<Result<Vec<_>, _>>()?;
+        for id in ids {
+            let ordinal = uuids.iter().position(|uuid| *uuid == id.uuid).ok_or_else(|| {
+                let answer = "no device with the UUID that the probe found".to_owned();
+                CudaError::new("cuDeviceGetUuid", Failure::Unexpected(answer))
+            })?;
+            let device = devices[ordinal];
+            contexts.held.push(Held { ordinal, device, context: cuda.retain(device)? });
+        }
+        Ok(contexts)
+    }
+
+    /// CUDA's number, in this process, for the device at `index` in the list given to `open`.
+    pub fn ordinal(&self, index: usize) -> usize {
+        self.held[index].ordinal
+    }
+
+    /// Makes that device's context current on the calling thread.
+    pub fn make_current(&self, index: usize) -> Result<(), CudaError> {
+        self.cuda.set_current(self.held[index].context)
+    }
+
+    /// Waits for all work on every device. A sticky error shows here.
+    pub fn synchronize(&self) -> Result<(), CudaError> {
+        self.each_active(|_, _| self.cuda.synchronize())
+    }
+
+    /// A snapshot to compare with a later one.
+    ///
+    /// CUDA has no way to ask whether peer access is on, other than turning it off. So this turns it
+    /// off, and records whether it was on.
+    pub fn settings(&self) -> Result<Settings, CudaError> {
+        let cuda = &self.cuda;
+        let mut all = Vec::with_capacity(self.held.len());
+        self.each_active(|held, flags| {
+            let pool = self.pool(held)?;
+            let mut peers = self.held.iter().filter(|peer| peer.ordinal != held.ordinal);
+            all.push(DeviceSettings {
+                id: cuda.context_id(held.context).ok(),
+                flags,
+                limits: LIMITS.map(|limit| cuda.limit(limit).ok()),
+                cache_config: cuda.cache_config().ok(),
+                pool,
+                pool_settings: pool.map(|pool| {
+                    let reuse = cuda::POOL_REUSE_POLICIES;
+                    let reuse = reuse.map(|policy| cuda.pool_attribute(pool, policy).ok());
+                    (reuse, cuda.pool_attribute(pool, cuda::POOL_RELEASE_THRESHOLD).ok())
+                }),
+                peer_access: peers.any(|peer| cuda.disable_peer_access(peer.context).is_ok()),
+            });
+            Ok(())
+        })?;
+        Ok(Settings(all))
+    }
+
+    /// How much device memory is in use. A device without pools adds nothing to their counts.
+    pub fn memory(&self) -> Result<Memory, CudaError> {
+        let mut sum = Memory::default();
+        self.each_active(|held, _| {
+            let (free, total) = self.cuda.memory_info()?;
+            sum.free += free as u64;
+            sum.total += total as u64;
+            if let Some(pool) = self.pool(held)? {
+                sum.pool_used += self.cuda.pool_attribute(pool, cuda::POOL_USED)?;
+                sum.pool_reserved += self.cuda.pool_attribute(pool, cuda::POOL_RESERVED)?;
+            }
+            Ok(())
+        })?;
+        Ok(sum)
+    }
+
+    /// Gives the devices back what their current pools hold and do not use.
+    pub fn trim_pools(&self) -> Result<(), CudaError> {
+        self.each_active(|held, _| self.pool(held)?.map_or(Ok(()), |pool| self.cuda.trim(pool)))
+    }
+
+    /// The device's current pool, unless it has none or has no memory to set one up.
+    fn pool(&self, held: &Held) -> Result<Option<Pool>, CudaError> {
+        self.cuda.current_pool(held.device).map(Some).or_else(|error| match error.failure() {
+            Failure::NoEntryPoint | Failure::Code(cuda::NOT_SUPPORTED | cuda::OUT_OF_MEMORY) => {
+                Ok(None)
+            }
+            _ => Err(error),
+        })
+    }
+
+    /// A context that a test has reset is passed over: that is a changed setting, not a fault.
+    fn each_active(
+        &self,
+        mut visit: impl FnMut(&Held, u32) -> Result<(), CudaError>,
+    ) -> Result<(), CudaError> {
+        for held in self.held.iter().rev() {
+            if let Some(flags) = self.cuda.primary_flags(held.device)? {
+                self.cuda.set_current(held.context)?;
+                visit(held, flags)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Contexts {
+    fn drop(&mut self) {
+        for held in &self.held {
+            if let Err(error) = self.cuda.release(held.device) {
+                tracing::debug!("{error}");
+            }
+        }
+    }
+}
+
+impl Settings {
+    /// The first thing that differs from `other`, as in "a context limit".
+    pub fn difference(&self, other: &Self) -> Option<&'static str> {
+        if self.0.len() != other.0.len() {
+            return Some("the primary context");
+        }
+        self.0.iter().zip(&other.0).find_map(|(a, b)| {
+            let differences = [
+                (a.id != b.id, "the primary context"),
+                (a.flags != b.flags, "the context's flags"),
+                (a.limits != b.limits, "a context limit"),
+                (a.cache_config != b.cache_config, "the cache configuration"),
+                (a.pool != b.pool, "the current memory pool"),
+                (a.pool_settings != b.pool_settings, "a memory pool setting"),
+                (a.peer_access != b.peer_access, "peer access"),
+            ];
+            differences.into_iter().find_map(|(differs, what)| differs.then_some(what))
+        })
+    }
+}

@@ -1,0 +1,19 @@
+//! The only bindings to NVIDIA's libraries. Nothing is linked: each library is loaded when asked
+//! for, and stays loaded, since drivers do not survive being unloaded.
+
+#[macro_use]
+mod library;
+mod codes;
+mod contexts;
+pub(crate) mod cuda;
+pub(crate) mod egl;
+mod error;
+mod id;
+pub(crate) mod nvml;
+pub(crate) mod toolkit;
+
+pub use contexts::{Contexts, Memory, Settings};
+pub(crate) use error::Failure;
+pub use error::{CudaError, DriverError};
+pub use id::{DeviceId, Uuid};
+pub(crate) use library::Library;

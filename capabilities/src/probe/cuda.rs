@@ -1,0 +1,127 @@
+//! What CUDA says of the machine. This runs in a child.
+
+use serde::{Deserialize, Serialize};
+
+use super::child::Progress;
+use crate::catalogue::{self, Source, Type};
+use crate::driver::cuda::{self, Cuda};
+use crate::driver::{DriverError, Uuid};
+use crate::{Device, Fact, Facts, Reading, Size, Value, Version};
+
+/// The name that cudarc and linkers try first, and under which the toolkit ships its stub.
+const DEVELOPMENT_FILE: &str = "libcuda.so";
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Report {
+    pub path: Option<String>,
+    pub version: Option<Result<i32, DriverError>>,
+    pub devices: Option<Result<Vec<CudaDevice>, DriverError>>,
+    /// The path of a stub that `libcuda.so` leads to, although the driver works.
+    pub shadowing_stub: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct CudaDevice {
+    pub uuid: Uuid,
+    /// The whole GPU's UUID, which differs for a MIG instance.
+    pub physical: Uuid,
+    pub device: Device,
+}
+
+impl Report {
+    pub fn is_usable(&self) -> bool {
+        matches!(&self.devices, Some(Ok(devices)) if !devices.is_empty())
+    }
+}
+
+pub fn read(progress: &Progress<Report>) -> Report {
+    let mut report = Report::default();
+    report.devices = Some(devices(&mut report, progress));
+    if report.is_usable() && cfg!(target_os = "linux") {
+        progress.save(&report);
+        progress.doing(format!("loading {DEVELOPMENT_FILE}"));
+        report.shadowing_stub = shadowing_stub();
+    }
+    report
+}
+
+fn devices(
+    report: &mut Report,
+    progress: &Progress<Report>,
+) -> Result<Vec<CudaDevice>, DriverError> {
+    progress.doing(format!("loading {}", cuda::FILE));
+    let cuda = Cuda::load(cuda::FILE)?;
+    report.path = cuda.library.path_of("cuInit");
+    progress.doing("in cuDriverGetVersion");
+    let version = report.version.insert(cuda.version()).clone().ok();
+    progress.save(report);
+    progress.doing("in cuInit");
+    cuda.init()?;
+
+    progress.doing("listing CUDA's devices");
+    let all = cuda.devices()?;
+    let describe = |(ordinal, &device): (usize, &cuda::Device)| {
+        progress.doing(format!("asking about CUDA device {ordinal}"));
+        let uuid = cuda.uuid(device)?;
+        let peers = all.iter().enumerate().filter(|(other, _)| *other != ordinal);
+        let peers = peers.filter_map(|(other, &peer)| {
+            cuda.reaches(device, peer).map(|reaches| reaches.then_some(other)).transpose()
+        });
+        let peers = peers.collect::<Result<_, _>>().ok();
+        let physical = cuda.physical_uuid(device).unwrap_or(uuid);
+        Ok(CudaDevice {
+            uuid,
+            physical,
+            device: Device { peers, facts: facts(&cuda, device, version) },
+        })
+    };
+    all.iter().enumerate().map(describe).collect()
+}
+
+fn shadowing_stub() -> Option<String> {
+    let other = Cuda::load(DEVELOPMENT_FILE).ok()?;
+    let is_stub = other.init().err()?.code() == Some(cuda::STUB_LIBRARY);
+    other.library.path_of("cuInit").filter(|_| is_stub)
+}
+
+fn facts(cuda: &Cuda, device: cuda::Device, driver: Option<i32>) -> Facts {
+    let mut facts = Facts::default();
+    for spec in catalogue::all() {
+        let (Source::Attribute(number), Some(fact)) = (spec.source, Fact::of(spec)) else {
+            continue;
+        };
+        let reading = match cuda.attribute(device, number) {
+            Ok(value) if spec.ty == Type::Bool => (value != 0).into(),
+            Ok(value) => Value::Int(value.into()).into(),
+            Err(error) if error.code() == Some(cuda::INVALID_VALUE) && may_lack(driver, number) => {
+                Reading::NotApplicable("the driver does not know this attribute".to_owned())
+            }
+            Err(error) => error.into(),
+        };
+        facts.set(fact, reading);
+    }
+    let name = cuda.name(device).map(Value::Text);
+    facts.set(Fact::known("gpu.name"), name.map_or_else(Reading::from, Reading::from));
+    let memory = cuda.total_memory(device).map(|bytes| Value::Size(Size(bytes as u64)));
+    facts.set(Fact::known("gpu.memory"), memory.map_or_else(Reading::from, Reading::from));
+    facts.derive(cfg!(windows));
+    facts
+}
+
+/// Every driver since CUDA 11.3 knows the attributes up to 119, bar three that were retired. From
+/// such a driver, a refusal of one of those is an error and not a sign of age.
+fn may_lack(driver: Option<i32>, attribute: i32) -> bool {
+    attribute > 119 || (92..=94).contains(&attribute) || driver.is_some_and(|v| v < 11_030)
+}
+
+/// The reading of `driver.cuda`.
+pub fn version_reading(version: Result<i32, DriverError>) -> Reading {
+    let dotted = |number: i32| Version::new(number as u32 / 1000, number as u32 % 1000 / 10);
+    version.map_or_else(Reading::from, |number| Value::Version(dotted(number)).into())
+}
+
+impl From<DriverError> for Reading {
+    fn from(error: DriverError) -> Self {
+        Self::Unreadable(error.to_string())
+    }
+}
