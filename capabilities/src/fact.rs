@@ -53,6 +53,11 @@ impl Fact {
         self.argument.as_deref()
     }
 
+    /// The fact whose reading gives the reason when this one is false.
+    pub(crate) fn why_false(&self) -> Option<Self> {
+        (self.spec.name == "gpu.egl").then(|| Self::known("gpu.egl_index"))
+    }
+
     /// The name after `custom.`, if it is a custom fact.
     pub fn custom_name(&self) -> Option<&str> {
         self.argument().filter(|_| self.spec.source == Source::Custom)

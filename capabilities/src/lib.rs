@@ -16,10 +16,9 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod builtin;
 pub mod catalogue;
 mod condition;
-#[cfg(feature = "probe")]
-mod derived;
 mod diagnostic;
 #[cfg(feature = "probe")]
 pub mod driver;

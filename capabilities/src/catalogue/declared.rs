@@ -48,7 +48,7 @@ pub(super) static DECLARED: &[Spec] = &[
     fact(Stack, "nvml", Bool, Nvml, "NVML is usable"),
     fact(Stack, "driver.version", Version { max_major: 9999, parts: 2 }, Nvml, "The driver's version, as in 580.65.06"),
     fact(Stack, "driver.cuda", Version { max_major: 99, parts: 1 }, Cuda, "The newest CUDA that the driver supports, as in 13.0"),
-    fact(Stack, "symbol", Bool, Source::Symbol, "The driver exports this entry point"),
+    fact(Stack, "symbol", Bool, Source::Symbol, "libcuda exports this entry point, or NVML does if the name starts with `nvml`"),
     fact(Stack, "gpu.count", Int, Cuda, "How many devices CUDA shows"),
 
     fact(Device, "gpu.name", Text, Cuda, "The device's name, as CUDA gives it"),
@@ -63,7 +63,7 @@ pub(super) static DECLARED: &[Spec] = &[
     fact(Partitioning, "gpu.driver_model", Word(DRIVER_MODELS), Nvml, "The Windows driver model, also seen from WSL"),
 
     fact(Graphics, "gpu.egl", Bool, Egl, "An EGL device is this very GPU"),
-    fact(Graphics, "gpu.egl_index", Int, Egl, "That device's place in the list from `eglQueryDevicesEXT`"),
+    fact(Graphics, "gpu.egl_index", Int, Egl, "That device's place in the list from `eglQueryDevicesEXT`, or why there is none"),
 
     library("lib.cudart", "cudart", Thousands("cudaRuntimeGetVersion"), "The CUDA runtime"),
     library("lib.nvrtc", "nvrtc", Pair("nvrtcVersion"), "NVRTC, the run-time compiler"),
@@ -80,6 +80,7 @@ pub(super) static DECLARED: &[Spec] = &[
     library("lib.cudnn", "cudnn", Property("cudnnGetProperty"), "cuDNN"),
     library("lib.nccl", "nccl", Nccl, "NCCL"),
     fact(Software, "tool", Bool, Source::Tool, "This program is on the `PATH`"),
+    fact(Software, "header", Bool, Source::Header, "This header is in a CUDA toolkit, on `CPATH` or in `/usr/include`"),
     fact(Software, "env", Bool, Source::Env, "This environment variable is set"),
     fact(Software, "filesystem", Text, Source::Filesystem, "The type of the file system that holds this path, as in 'ext4'"),
 

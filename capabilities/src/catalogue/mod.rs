@@ -7,6 +7,8 @@ use std::collections::HashMap;
 use std::fmt;
 use std::sync::LazyLock;
 
+use crate::Fact;
+
 /// The declaration of a fact.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Spec {
@@ -99,6 +101,8 @@ pub enum Source {
     Symbol,
     /// The program that the argument names.
     Tool,
+    /// The header file that the argument names.
+    Header,
     /// The variable that the argument names.
     Env,
     /// The path that the argument names.
@@ -130,13 +134,36 @@ pub enum VersionCall {
 }
 
 impl Spec {
+    /// How a condition names it: `gpu.sm`, `tool('NAME')` or `custom.NAME`.
+    pub fn usage(&'static self) -> String {
+        let with = |argument| Fact::with_argument(self, argument).to_string();
+        self.argument().map_or(self.name.to_owned(), with)
+    }
+
     /// What to show between the parentheses, for a fact that takes an argument.
     pub fn argument(&self) -> Option<&'static str> {
         match self.source {
-            Source::Symbol | Source::Tool | Source::Env | Source::Custom => Some("NAME"),
+            Source::Symbol | Source::Tool | Source::Header | Source::Env | Source::Custom => {
+                Some("NAME")
+            }
             Source::Filesystem => Some("PATH"),
             _ => None,
         }
+    }
+}
+
+impl fmt::Display for Group {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Host => "Host",
+            Self::Stack => "Stack",
+            Self::Device => "Device",
+            Self::Partitioning => "Partitioning",
+            Self::Graphics => "Graphics",
+            Self::Software => "Software",
+            Self::Attribute => "CUDA device attributes",
+            Self::Custom => "Custom",
+        })
     }
 }
 

@@ -154,7 +154,15 @@ impl Scope<'_> {
                         self.collect(&named.0, seen);
                     } else if seen.iter().all(|(known, _)| known != fact) {
                         let reading = self.machine.reading(fact, self.device);
+                        let is_false = *reading == false.into();
                         seen.push((fact.clone(), reading.into_owned()));
+                        if let Some(other) = fact.why_false().filter(|_| is_false)
+                            && let reason @ Reading::NotApplicable(_) =
+                                self.machine.reading(&other, self.device).into_owned()
+                            && seen.iter().all(|(known, _)| *known != other)
+                        {
+                            seen.push((other, reason));
+                        }
                     }
                 }
             }

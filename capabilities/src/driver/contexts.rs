@@ -18,6 +18,7 @@ struct Held {
     ordinal: usize,
     device: Device,
     context: Context,
+    has_pools: bool,
 }
 
 /// Whatever a test could leave changed in the contexts.
@@ -64,7 +65,8 @@ impl Contexts {
                 CudaError::new("cuDeviceGetUuid", Failure::Unexpected(answer))
             })?;
             let device = devices[ordinal];
-            contexts.held.push(Held { ordinal, device, context: cuda.retain(device)? });
+            let has_pools = cuda.attribute(device, cuda::MEMORY_POOLS_SUPPORTED) == Ok(1);
+            contexts.held.push(Held { ordinal, device, context: cuda.retain(device)?, has_pools });
         }
         Ok(contexts)
     }
@@ -135,12 +137,10 @@ impl Contexts {
 
     /// The device's current pool, unless it has none or has no memory to set one up.
     fn pool(&self, held: &Held) -> Result<Option<Pool>, CudaError> {
-        self.cuda.current_pool(held.device).map(Some).or_else(|error| match error.failure() {
-            Failure::NoEntryPoint | Failure::Code(cuda::NOT_SUPPORTED | cuda::OUT_OF_MEMORY) => {
-                Ok(None)
-            }
-            _ => Err(error),
-        })
+        match held.has_pools.then(|| self.cuda.current_pool(held.device)).transpose() {
+            Err(error) if error.code() == Some(cuda::OUT_OF_MEMORY) => Ok(None),
+            pool => pool,
+        }
     }
 
     /// A context that a test has reset is passed over: that is a changed setting, not a fault.

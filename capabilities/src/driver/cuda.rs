@@ -14,7 +14,9 @@ pub const OUT_OF_MEMORY: c_int = 2;
 pub const STUB_LIBRARY: c_int = 34;
 pub const NO_DEVICE: c_int = 100;
 pub const INVALID_DEVICE: c_int = 101;
-pub const NOT_SUPPORTED: c_int = 801;
+
+/// A `CUdevice_attribute`.
+pub const MEMORY_POOLS_SUPPORTED: c_int = 115;
 
 /// A `CUdevice`.
 #[derive(Debug, Clone, Copy)]

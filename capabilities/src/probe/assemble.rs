@@ -29,7 +29,10 @@ pub fn fill(
         device.facts.merge(&partitioning);
         if let Some(egl) = &egl {
             let index = egl::find(egl, ordinal, &id);
-            let matched = index.clone().map_or_else(|none| none, |_| true.into());
+            let matched = match &index {
+                Err(unknown @ Reading::Unreadable(_)) => unknown.clone(),
+                index => index.is_ok().into(),
+            };
             device.facts.set(Fact::known("gpu.egl"), matched);
             let index = index.map_or_else(|none| none, |index| Value::Int(index as i64).into());
             device.facts.set(Fact::known("gpu.egl_index"), index);

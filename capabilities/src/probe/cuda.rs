@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::child::Progress;
+use super::derived;
 use crate::catalogue::{self, Source, Type};
 use crate::driver::cuda::{self, Cuda};
 use crate::driver::{DriverError, Uuid};
@@ -104,7 +105,7 @@ fn facts(cuda: &Cuda, device: cuda::Device, driver: Option<i32>) -> Facts {
     facts.set(Fact::known("gpu.name"), name.map_or_else(Reading::from, Reading::from));
     let memory = cuda.total_memory(device).map(|bytes| Value::Size(Size(bytes as u64)));
     facts.set(Fact::known("gpu.memory"), memory.map_or_else(Reading::from, Reading::from));
-    facts.derive(cfg!(windows));
+    derived::add(&mut facts);
     facts
 }
 

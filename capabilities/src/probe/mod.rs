@@ -6,6 +6,7 @@
 mod assemble;
 mod child;
 mod cuda;
+mod derived;
 mod egl;
 mod host;
 mod nvml;

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::env;
 use std::io::ErrorKind;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::child::{Progress, Request};
@@ -34,7 +34,8 @@ pub fn read_facts(probe: &mut Probe, facts: &[Fact], deadline: Duration) {
         let argument = fact.argument().unwrap_or_default();
         let reading = match fact.spec().source {
             Source::Env => env::var_os(argument).is_some().into(),
-            Source::Tool => is_on_path(argument).into(),
+            Source::Tool => find_program(argument).is_some().into(),
+            Source::Header => has_header(argument).into(),
             Source::Symbol if let Some(reading) = symbol_without_driver(machine, argument) => {
                 reading
             }
@@ -73,9 +74,22 @@ fn symbol_without_driver(machine: &Machine, name: &str) -> Option<Reading> {
     matches!(version, Reading::NotApplicable(_)).then(|| version.clone())
 }
 
-fn is_on_path(program: &str) -> bool {
-    let path = env::var_os("PATH").unwrap_or_default();
-    env::split_paths(&path).any(|folder| system::is_program(&folder.join(program)))
+fn folders_in(variable: &str) -> Vec<PathBuf> {
+    env::var_os(variable).map(|list| env::split_paths(&list).collect()).unwrap_or_default()
+}
+
+fn find_program(name: &str) -> Option<PathBuf> {
+    let mut candidates = folders_in("PATH").into_iter().map(|folder| folder.join(name));
+    candidates.find(|path| system::is_program(path))
+}
+
+fn has_header(name: &str) -> bool {
+    let named = ["CUDA_PATH", "CUDA_HOME", "CUDA_ROOT"].into_iter().flat_map(folders_in);
+    let of_nvcc = find_program("nvcc")
+        .and_then(|nvcc| Some(nvcc.canonicalize().ok()?.parent()?.parent()?.to_owned()));
+    let roots = named.chain(of_nvcc).chain(["/usr/local/cuda".into(), "/usr".into()]);
+    let mut folders = roots.map(|root| root.join("include")).chain(folders_in("CPATH"));
+    folders.any(|folder| folder.join(name).is_file())
 }
 
 /// Runs in a child.
