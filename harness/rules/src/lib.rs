@@ -1,1 +1,23 @@
-//! The rules of gpugate: markers, plans, verdicts and records.
+//! The rules of gpugate. Markers, skiplists and a machine give a [`Plan`]; a plan and an
+//! [`Outcome`] give a [`Verdict`]; both end up in a [`Record`].
+//!
+//! This crate is pure: it loads no driver, starts no process and opens no file.
+
+mod bug;
+mod lane;
+mod marker;
+pub mod notation;
+mod plan;
+mod record;
+mod skiplist;
+mod test;
+mod verdict;
+
+pub use bug::{Bug, BugError, Tracker};
+pub use lane::{Lane, LaneSuite, TestSet};
+pub use marker::{Excuse, Failure, GpuCount, Marker, Place, Rule, Tier};
+pub use plan::{Guards, Placement, Plan, Planner, Reason, Run, Step};
+pub use record::{PlanRecord, Planned, Record, ResultRecord, SuiteRecord};
+pub use skiplist::{Entry, Match, Pattern, Skiplist, Table};
+pub use test::{BinaryId, Harness, Manifest, Test};
+pub use verdict::{Attempt, Judgement, Outcome, Verdict, judge};

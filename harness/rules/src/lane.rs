@@ -1,0 +1,47 @@
+//! Lanes: saved machines that a run is held to.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use gpugate_capabilities::Machine;
+use serde::{Deserialize, Serialize};
+
+use crate::BinaryId;
+
+/// Test names, by binary.
+pub type TestSet = BTreeMap<BinaryId, BTreeSet<String>>;
+
+/// A machine file.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Lane {
+    /// The file's name, without `.json`.
+    #[serde(skip)]
+    pub name: String,
+    /// The machine.
+    #[serde(flatten)]
+    pub machine: Machine,
+    /// What `gpugate run --save-lane` saw of the suite there.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub suite: Option<LaneSuite>,
+}
+
+/// A suite as it was when its lane was saved.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LaneSuite {
+    /// Every test.
+    pub tests: TestSet,
+    /// Those that called `skip!`.
+    pub body_skips: TestSet,
+}
+
+impl Lane {
+    /// Whether the test is known to call `skip!` in this lane.
+    pub fn allows_body_skip(&self, binary: &BinaryId, test: &str) -> bool {
+        let skips = self.suite.as_ref().and_then(|suite| suite.body_skips.get(binary));
+        skips.is_some_and(|skips| skips.contains(test))
+    }
+
+    /// The sentence that ends every complaint about this lane.
+    pub fn how_to_save(name: &str) -> String {
+        format!("If that is intended, save the lane again: `gpugate run --save-lane {name}`")
+    }
+}

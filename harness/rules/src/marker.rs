@@ -1,0 +1,235 @@
+//! What can be said of a test, in its source or in a skiplist.
+
+use std::fmt;
+use std::num::NonZeroU32;
+use std::sync::Arc;
+use std::time::Duration;
+
+use gpugate_capabilities::Condition;
+use serde::{Deserialize, Serialize};
+
+use crate::Bug;
+
+/// One statement about a test.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Marker {
+    /// Run only on devices that satisfy this.
+    Requires(Condition),
+    /// The number of devices.
+    Gpus(GpuCount),
+    /// The devices must reach each other's memory.
+    Peers,
+    /// The devices must be of one model.
+    SameModel,
+    /// Run on each device that qualifies, in turn.
+    EachGpu,
+    /// Do not run.
+    Skip {
+        /// Why not.
+        reason: String,
+        /// The bug that it waits on.
+        bug: Option<Bug>,
+    },
+    /// Expect a failure.
+    Xfail {
+        /// Which failure.
+        excuse: Excuse,
+        /// Whether a pass fails the run.
+        strict: bool,
+    },
+    /// Retry a failure.
+    Flaky {
+        /// Which failure.
+        excuse: Excuse,
+        /// How many attempts to make in all.
+        attempts: u32,
+    },
+    /// Always run this many copies at once.
+    Threads(NonZeroU32),
+    /// Never run more copies than this.
+    MaxThreads(NonZeroU32),
+    /// Run one copy only.
+    ThreadUnsafe {
+        /// Why.
+        reason: Option<String>,
+    },
+    /// Have the devices alone.
+    Exclusive,
+    /// Have a process alone.
+    Isolated,
+    /// The body faults the device on purpose.
+    ExpectFault,
+    /// Kill the body after this long.
+    Timeout(Duration),
+    /// Fail if device memory stays allocated.
+    LeakCheck,
+    /// Lift an `#[ignore]`.
+    RunIgnored,
+    /// It is known that no lane runs the test, for this reason.
+    Uncovered(String),
+}
+
+/// How many devices a test takes: as many as qualify, from `least` up to `most`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct GpuCount {
+    /// The fewest that will do.
+    pub least: usize,
+    /// The most that it takes, if there is a bound.
+    pub most: Option<usize>,
+}
+
+impl GpuCount {
+    /// Just so many.
+    pub const fn exactly(count: usize) -> Self {
+        Self { least: count, most: Some(count) }
+    }
+}
+
+/// A known failure.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Excuse {
+    /// The bug behind it.
+    pub bug: Bug,
+    /// Text that its message holds.
+    pub matches: Option<String>,
+    /// How it fails. Only a `flaky` may leave this open.
+    pub outcome: Option<Failure>,
+    /// What is known of it.
+    pub reason: Option<String>,
+}
+
+impl Excuse {
+    /// Whether a failure of this kind, with this message, is the known one.
+    pub fn covers(&self, failure: Failure, message: &str) -> bool {
+        self.outcome.is_none_or(|outcome| outcome == failure)
+            && self.matches.as_ref().is_none_or(|text| message.contains(text))
+    }
+}
+
+/// The ways in which a body fails.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Failure {
+    /// It panicked, returned an error, faulted the device or leaked.
+    Fail,
+    /// Its process ended.
+    Crash,
+    /// It ran out of time.
+    Timeout,
+}
+
+impl Failure {
+    /// Each of them.
+    pub const ALL: [Self; 3] = [Self::Fail, Self::Crash, Self::Timeout];
+
+    /// The word for it in markers and lists.
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Fail => "fail",
+            Self::Crash => "crash",
+            Self::Timeout => "timeout",
+        }
+    }
+}
+
+/// A line of a file, relative to the workspace root.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Place {
+    /// The file.
+    pub file: Arc<str>,
+    /// The line, from 1.
+    pub line: u32,
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.file, self.line)
+    }
+}
+
+/// How closely a rule is aimed at a test. Of two values for one setting, the higher tier's wins.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Tier {
+    /// `mark_module!`, in a module this deep.
+    Module(u8),
+    /// `#[gpu_test]`.
+    Function,
+    /// `#[gpugate::mark]`.
+    Mark,
+    /// A skiplist.
+    Entry,
+}
+
+/// A marker, with when it applies and where it stands.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Rule {
+    /// What it says.
+    pub marker: Marker,
+    /// When it applies, if not always.
+    pub when: Option<Condition>,
+    /// Where it is written.
+    pub place: Place,
+    /// How closely it is aimed.
+    pub tier: Tier,
+}
+
+impl Rule {
+    /// Its conditions.
+    pub fn conditions(&self) -> impl Iterator<Item = &Condition> {
+        let required = match &self.marker {
+            Marker::Requires(condition) => Some(condition),
+            _ => None,
+        };
+        required.into_iter().chain(&self.when)
+    }
+}
+
+impl Marker {
+    /// The bug that it waits on.
+    pub fn bug(&self) -> Option<&Bug> {
+        match self {
+            Self::Skip { bug, .. } => bug.as_ref(),
+            Self::Xfail { excuse, .. } | Self::Flaky { excuse, .. } => Some(&excuse.bug),
+            _ => None,
+        }
+    }
+}
+
+impl fmt::Display for GpuCount {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.most {
+            Some(most) if most == self.least => write!(f, "{most}"),
+            Some(most) => write!(f, "{}..={most}", self.least),
+            None => write!(f, "{}..", self.least),
+        }
+    }
+}
+
+impl fmt::Display for Marker {
+    /// The marker in a few words, for people.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Requires(condition) => write!(f, "requires {condition}"),
+            Self::Gpus(count) => write!(f, "gpus = {count}"),
+            Self::Peers => f.write_str("peers"),
+            Self::SameModel => f.write_str("same_model"),
+            Self::EachGpu => f.write_str("each_gpu"),
+            Self::Skip { reason, .. } => write!(f, "skip ({reason})"),
+            Self::Xfail { excuse, .. } => write!(f, "xfail ({})", excuse.bug),
+            Self::Flaky { excuse, .. } => write!(f, "flaky ({})", excuse.bug),
+            Self::Threads(count) => write!(f, "threads = {count}"),
+            Self::MaxThreads(count) => write!(f, "max_threads = {count}"),
+            Self::ThreadUnsafe { reason: Some(reason) } => write!(f, "thread_unsafe ({reason})"),
+            Self::ThreadUnsafe { reason: None } => f.write_str("thread_unsafe"),
+            Self::Exclusive => f.write_str("exclusive"),
+            Self::Isolated => f.write_str("isolated"),
+            Self::ExpectFault => f.write_str("expect_fault"),
+            Self::Timeout(limit) => write!(f, "timeout = {}", humantime::format_duration(*limit)),
+            Self::LeakCheck => f.write_str("leak_check"),
+            Self::RunIgnored => f.write_str("run_ignored"),
+            Self::Uncovered(reason) => write!(f, "uncovered ({reason})"),
+        }
+    }
+}

@@ -1,0 +1,109 @@
+//! Tests, as a binary describes them.
+
+use std::fmt;
+use std::sync::Arc;
+
+use gpugate_capabilities::{Condition, FormatVersion, Wildcard};
+use serde::{Deserialize, Serialize};
+
+use crate::{Marker, Place, Rule};
+
+/// A test binary's id, as nextest spells it: `package` or `package::target`.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct BinaryId(pub Arc<str>);
+
+impl BinaryId {
+    /// Whether `pattern` names this binary. `-` and `_` are alike, since a binary run by
+    /// `cargo test` knows only its crate's name, in which cargo has replaced the one by the other.
+    pub fn is_named_by(&self, pattern: &Wildcard) -> bool {
+        Wildcard::new(&pattern.to_string().replace('-', "_")).matches(&self.0.replace('-', "_"))
+    }
+}
+
+impl From<&str> for BinaryId {
+    fn from(id: &str) -> Self {
+        Self(id.into())
+    }
+}
+
+impl fmt::Display for BinaryId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.0)
+    }
+}
+
+/// What runs a binary's tests.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Harness {
+    /// `gpugate::main!()`. A test needs one GPU unless it says otherwise.
+    Gpugate,
+    /// One that knows nothing of gpugate. A test needs what skiplists say, and no more.
+    Foreign,
+}
+
+/// What a test binary holds.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Manifest {
+    /// The version of this format.
+    pub format: FormatVersion,
+    /// The binary.
+    pub binary: BinaryId,
+    /// What runs it.
+    pub harness: Harness,
+    /// Its tests.
+    pub tests: Vec<Test>,
+    /// The names that its `#[gpugate::fact]` functions define, without `custom.`.
+    pub custom_facts: Vec<String>,
+    /// The conditions that its bodies ask with `holds!`.
+    pub asked: Vec<(Condition, Place)>,
+}
+
+/// One test.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Test {
+    /// Its name: the path of its function, and of its rstest case.
+    pub name: String,
+    /// The path of its function, if it is an rstest case.
+    pub function: Option<String>,
+    /// Where it is defined, if that is known.
+    pub place: Option<Place>,
+    /// The reason given by its `#[ignore]`, which may be empty.
+    pub ignored: Option<String>,
+    /// The markers in its source, and in its modules'.
+    pub rules: Vec<Rule>,
+}
+
+impl Test {
+    /// A test known by its name alone. rstest's cases are told by the shape of their names:
+    /// `case_1`, `case_02_small`, and `bytes_1_64` for a value.
+    pub fn named(name: &str) -> Self {
+        let is_number = |word: &str| !word.is_empty() && word.bytes().all(|b| b.is_ascii_digit());
+        let is_generated = |segment: &str| {
+            let words: Vec<&str> = segment.split('_').collect();
+            match &words[..] {
+                ["case", index, ..] => is_number(index),
+                [_, middle @ .., _] => middle.iter().copied().any(is_number),
+                _ => false,
+            }
+        };
+        let mut function = name;
+        while let Some((parent, _)) = function.rsplit_once("::").filter(|(_, s)| is_generated(s)) {
+            function = parent;
+        }
+        let function = (function != name).then(|| function.to_owned());
+        Self { name: name.to_owned(), function, ..Self::default() }
+    }
+
+    /// The reason of its `#[ignore]`, unless one of its `rules` lifts that.
+    pub fn ignored_under(&self, rules: &[&Rule]) -> Option<&str> {
+        self.ignored
+            .as_deref()
+            .filter(|_| rules.iter().all(|rule| rule.marker != Marker::RunIgnored))
+    }
+
+    /// The names that a pattern may match it by.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        [Some(&self.name), self.function.as_ref()].into_iter().flatten().map(String::as_str)
+    }
+}

@@ -1,0 +1,246 @@
+//! What a body did, and what that means.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Bug, Failure, Lane, Place, Placement, Run};
+
+/// What one copy of a body did.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    /// It ran to its end.
+    Passed,
+    /// It called `skip!` with this reason.
+    Skipped(String),
+    /// It failed in this way, with this message.
+    Failed(Failure, String),
+    /// It never started, for this reason. Nothing excuses that.
+    NotRun(String),
+    /// It was cut off from outside, as by nextest's timeout or Ctrl-C. Nothing excuses that.
+    Interrupted,
+}
+
+/// One execution of a test.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Attempt {
+    /// What its copies did.
+    pub outcomes: Vec<Outcome>,
+    /// The name of the sticky error that it left on a device.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fault: Option<String>,
+}
+
+impl From<Outcome> for Attempt {
+    fn from(outcome: Outcome) -> Self {
+        Self { outcomes: vec![outcome], fault: None }
+    }
+}
+
+/// What an outcome means, from best to worst.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    /// It passed.
+    Pass,
+    /// It passed in spite of a skip, which is therefore no longer needed.
+    SkipNotNeeded,
+    /// It skipped itself, or a recheck found its skip still needed.
+    Skip,
+    /// It failed as a known bug does.
+    Xfail,
+    /// It failed as a known bug does, and then passed.
+    Flaky,
+    /// It passed, though a known bug should have failed it.
+    UnexpectedPass,
+    /// Its run ended while it waited for a device.
+    NeverStarted,
+    /// It failed.
+    Fail,
+}
+
+impl Verdict {
+    /// Whether it fails the run.
+    pub fn is_red(self) -> bool {
+        self >= Self::UnexpectedPass
+    }
+
+    /// Its label in summaries.
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Pass => "PASS",
+            Self::SkipNotNeeded => "SKIP NOT NEEDED",
+            Self::Skip => "SKIP",
+            Self::Xfail => "XFAIL",
+            Self::Flaky => "FLAKY",
+            Self::UnexpectedPass => "UNEXPECTED PASS",
+            Self::NeverStarted => "NEVER STARTED",
+            Self::Fail => "FAIL",
+        }
+    }
+}
+
+/// A verdict, and what it rests on.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Judgement {
+    /// The verdict.
+    pub verdict: Verdict,
+    /// The outcome that decided it.
+    pub outcome: Outcome,
+    /// The bug that it concerns.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub bug: Option<Bug>,
+    /// The rule that it concerns.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rule: Option<Place>,
+    /// What people should know besides the outcome.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<String>,
+}
+
+impl Judgement {
+    /// A judgement that no rule has a part in.
+    pub fn new(verdict: Verdict, outcome: Outcome) -> Self {
+        Self { verdict, outcome, bug: None, rule: None, notes: Vec::new() }
+    }
+
+    /// The failure of a test that is not allowed to start.
+    pub fn refusal(why: impl Into<String>) -> Self {
+        Self::new(Verdict::Fail, Outcome::NotRun(why.into()))
+    }
+
+    fn under(self, bug: Option<&Bug>, rule: Option<&Place>, note: String) -> Self {
+        Self { bug: bug.cloned(), rule: rule.cloned(), notes: vec![note], ..self }
+    }
+
+    /// The outcome's message and the notes, a line each.
+    pub fn message(&self) -> String {
+        let outcome = match &self.outcome {
+            Outcome::Passed => None,
+            Outcome::Skipped(text) | Outcome::Failed(_, text) | Outcome::NotRun(text) => {
+                Some(text.as_str())
+            }
+            Outcome::Interrupted => Some("the test was stopped from outside before it ended"),
+        };
+        let lines = outcome.into_iter().chain(self.notes.iter().map(String::as_str));
+        lines.collect::<Vec<_>>().join("\n")
+    }
+}
+
+impl Attempt {
+    /// The outcomes, once the fault (or the lack of an expected one) is counted in.
+    fn settled(&self, expect_fault: bool) -> Vec<Outcome> {
+        let failed = |message: String| Outcome::Failed(Failure::Fail, message);
+        let settle = |outcome: &Outcome| match (outcome, &self.fault) {
+            (Outcome::Passed, None) if expect_fault => {
+                failed("`expect_fault` is set, but the body left no fault on the device".to_owned())
+            }
+            // A body may hand the fault on as its error. Any other failure is its own.
+            (Outcome::Failed(Failure::Fail, text), Some(fault)) if text.contains(fault) => {
+                if expect_fault {
+                    Outcome::Passed
+                } else {
+                    outcome.clone()
+                }
+            }
+            (_, Some(_)) if expect_fault => outcome.clone(),
+            (Outcome::Failed(kind, text), Some(fault)) => {
+                Outcome::Failed(*kind, format!("{text}\nand it faulted the device: {fault}"))
+            }
+            (Outcome::Passed | Outcome::Skipped(_), Some(fault)) => {
+                failed(format!("the test faulted the device: {fault}"))
+            }
+            _ => outcome.clone(),
+        };
+        self.outcomes.iter().map(settle).collect()
+    }
+}
+
+/// What `attempt` means under its plan. Among copies the worst decides, so an unexpected failure
+/// beats an expected one, and that beats a skip or a pass.
+pub fn judge(run: &Run, placement: &Placement, attempt: &Attempt) -> Judgement {
+    let judgements = attempt.settled(run.expect_fault).into_iter().map(|o| judge_one(placement, o));
+    let worst = judgements.rev().max_by_key(|judgement| judgement.verdict);
+    let worst = worst.unwrap_or_else(|| Judgement::refusal("no copy of the body ran"));
+
+    if let Some(skip) = &run.recheck {
+        let (verdict, note) = match worst.outcome {
+            Outcome::Passed => (Verdict::SkipNotNeeded, "it passes, so this skip can go"),
+            Outcome::NotRun(_) | Outcome::Interrupted => return worst,
+            _ => (Verdict::Skip, "this skip is still needed"),
+        };
+        let judgement = Judgement { verdict, ..worst };
+        return judgement.under(skip.bug.as_ref(), skip.place.as_ref(), format!("{note}: {skip}"));
+    }
+    let strict = placement.xfails.iter().find(|(_, strict, _)| *strict);
+    match (worst.verdict, strict, &run.must_run_in) {
+        (Verdict::Pass, Some((excuse, _, place)), _) => {
+            let note = format!(
+                "unexpected pass: {place} expects a failure for {0}. If the bug is fixed, \
+                 remove the xfail: `gpugate skiplist remove --bug '{0}'`",
+                excuse.bug
+            );
+            let judgement = Judgement { verdict: Verdict::UnexpectedPass, ..worst };
+            judgement.under(Some(&excuse.bug), Some(place), note)
+        }
+        (Verdict::Skip, _, Some(lane)) => {
+            let note = format!(
+                "lane `{lane}` runs this test, but here its body skipped. {}",
+                Lane::how_to_save(lane)
+            );
+            Judgement { verdict: Verdict::Fail, ..worst }.under(None, None, note)
+        }
+        _ => worst,
+    }
+}
+
+fn judge_one(placement: &Placement, outcome: Outcome) -> Judgement {
+    let (kind, message) = match &outcome {
+        Outcome::Passed => return Judgement::new(Verdict::Pass, outcome),
+        Outcome::Skipped(_) => return Judgement::new(Verdict::Skip, outcome),
+        Outcome::NotRun(_) | Outcome::Interrupted => return Judgement::new(Verdict::Fail, outcome),
+        Outcome::Failed(kind, message) => (*kind, message),
+    };
+    let covering = placement.xfails.iter().find(|(excuse, ..)| excuse.covers(kind, message));
+    match (covering, placement.xfails.first()) {
+        (Some((excuse, _, place)), _) => {
+            let note = format!("{place} expects this failure, for {}", excuse.bug);
+            Judgement::new(Verdict::Xfail, outcome).under(Some(&excuse.bug), Some(place), note)
+        }
+        (None, Some((excuse, _, place))) => {
+            let difference = match (excuse.outcome, &excuse.matches) {
+                (Some(expected), _) if expected != kind => {
+                    format!("its outcome is `{}`, not `{}`", kind.word(), expected.word())
+                }
+                (_, text) => format!("its message lacks {:?}", text.as_deref().unwrap_or("")),
+            };
+            let note = format!(
+                "this is not the failure that {place} expects for {}: {difference}",
+                excuse.bug
+            );
+            Judgement::new(Verdict::Fail, outcome).under(None, Some(place), note)
+        }
+        (None, None) => Judgement::new(Verdict::Fail, outcome),
+    }
+}
+
+impl Placement {
+    /// If `attempt` failed only in ways that are known to be flaky, and its `number` (from 1)
+    /// leaves room for another: the judgement to give should a later attempt pass.
+    pub fn retry(&self, run: &Run, attempt: &Attempt, number: u32) -> Option<Judgement> {
+        let outcomes = attempt.settled(run.expect_fault).into_iter();
+        let mut verdict = None;
+        for judgement in outcomes.map(|o| judge_one(self, o)).filter(|j| j.verdict.is_red()) {
+            let Outcome::Failed(kind, message) = &judgement.outcome else { return None };
+            let (excuse, _, place) = self.flaky.iter().find(|(excuse, attempts, _)| {
+                number < *attempts && excuse.covers(*kind, message)
+            })?;
+            let note = format!(
+                "attempt {number} failed and was retried: {place} says it is flaky, for {}",
+                excuse.bug
+            );
+            let flaky = Judgement { verdict: Verdict::Flaky, ..judgement };
+            verdict = Some(flaky.under(Some(&excuse.bug), Some(place), note));
+        }
+        verdict
+    }
+}
