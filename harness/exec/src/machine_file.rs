@@ -1,0 +1,31 @@
+//! Reads machine files.
+
+use std::path::Path;
+
+use gpugate_capabilities::{FormatVersion, Stack};
+use gpugate_rules::Lane;
+use serde::Deserialize;
+
+use crate::{Error, Result, Source};
+
+/// Read first, so that a later format is refused as such, whatever else has changed in it.
+#[derive(Deserialize)]
+struct Versioned {
+    #[serde(rename = "format")]
+    _format: FormatVersion,
+}
+
+/// The machine that `gpugate probe --json` or `gpugate run --save-lane` saved at `path`.
+pub fn read_machine_file(path: &Path, root: &Path) -> Result<Lane> {
+    let source = Source::read(path, root)?;
+    let text = source.text.trim_start_matches('\u{feff}');
+    let refuse = |why: String| Error::Input(format!("{}: {why}", source.name));
+    let lane: Lane = serde_json::from_str::<Versioned>(text)
+        .and_then(|_| serde_json::from_str(text))
+        .map_err(|error| refuse(format!("not a machine file that can be used: {error}")))?;
+    if (lane.machine.stack == Stack::Usable) == lane.machine.devices.is_empty() {
+        return Err(refuse("a machine has devices if its stack is usable, and only then".into()));
+    }
+    let name = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+    Ok(Lane { name, ..lane })
+}

@@ -1,0 +1,40 @@
+//! The operating system: processes, and the channels to them.
+
+mod inspect;
+#[cfg_attr(unix, path = "unix.rs")]
+#[cfg_attr(windows, path = "windows.rs")]
+mod platform;
+
+use std::process::ExitStatus;
+
+pub use inspect::{Process, Tracer, boot_id, tracer};
+pub use platform::{Child, Control, describe_exit, private_folder};
+
+/// One of a process's two outputs.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Stream {
+    /// Standard output.
+    Out,
+    /// Standard error.
+    Err,
+}
+
+/// What kind of program a [`Child`] is.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    /// One of ours, which takes its [`Control`] and exchanges messages.
+    Worker,
+    /// Any other.
+    Plain,
+}
+
+/// What came of waiting on a [`Child`]. All that it printed before has been handed over.
+#[derive(Debug)]
+pub enum Event {
+    /// It sent this message.
+    Message(Vec<u8>),
+    /// It ended.
+    Ended(ExitStatus),
+    /// Neither, so far.
+    Quiet,
+}

@@ -1,0 +1,50 @@
+//! Text files that people write, and errors that point into them.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use gpugate_capabilities::{Diagnostic, Severity};
+
+use crate::{Context, Error, Result};
+
+/// The largest skiplist, machine file or configuration that is read.
+pub const MAX_FILE_SIZE: u64 = 64 << 20;
+
+/// A file's text, and the name that messages give it.
+#[derive(Debug, Clone)]
+pub struct Source {
+    /// The file's name in messages.
+    pub name: Arc<str>,
+    /// Its text, with its byte-order mark and line ends as they are.
+    pub text: String,
+}
+
+impl Source {
+    /// Reads the file at `path`. Messages name it relative to `root`, if it is below that.
+    pub fn read(path: &Path, root: &Path) -> Result<Self> {
+        let name = path.strip_prefix(root).unwrap_or(path).to_string_lossy().replace('\\', "/");
+        if path.metadata().context("read", path)?.len() > MAX_FILE_SIZE {
+            let limit = MAX_FILE_SIZE >> 20;
+            return Err(Error::Input(format!("{name} is larger than the limit of {limit} MiB")));
+        }
+        let text = String::from_utf8(std::fs::read(path).context("read", path)?);
+        let text =
+            text.map_err(|_| Error::Input(format!("{name} is not UTF-8: save it as UTF-8")))?;
+        Ok(Self { name: name.into(), text })
+    }
+
+    /// The error that shows `diagnostic` in this file.
+    pub fn error(&self, diagnostic: &Diagnostic) -> Error {
+        let rendered = diagnostic.render(Severity::Error, &self.name, &self.text);
+        Error::Input(rendered.trim_start_matches("error: ").to_owned())
+    }
+
+    /// Reads the text as TOML.
+    pub fn toml<T: serde::de::DeserializeOwned>(&self) -> Result<T> {
+        toml::from_str(&self.text).map_err(|error| self.error(&toml_diagnostic(&error)))
+    }
+}
+
+pub(crate) fn toml_diagnostic(error: &toml::de::Error) -> Diagnostic {
+    Diagnostic::new(error.message().trim(), error.span().unwrap_or(0..0))
+}
