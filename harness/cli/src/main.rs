@@ -1,3 +1,39 @@
 //! The `gpugate` command.
 
-fn main() {}
+mod exit;
+mod output;
+mod project;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use crate::exit::Exit;
+use crate::project::Project;
+
+/// A hardware-aware test harness and capability gate for NVIDIA GPUs.
+#[derive(Debug, Parser)]
+#[command(name = "gpugate", version, after_long_help = exit::HELP)]
+struct Cli {
+    /// The Cargo.toml of the package or workspace [default: found from the current folder]
+    #[arg(long, global = true, value_name = "PATH")]
+    manifest_path: Option<PathBuf>,
+
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Debug, Subcommand)]
+enum Command {}
+
+fn main() -> ExitCode {
+    gpugate_capabilities::probe::serve_if_asked();
+    exit::code(run(Cli::parse()))
+}
+
+fn run(cli: Cli) -> anyhow::Result<Exit> {
+    gpugate_exec::logging::install()?;
+    let project = || Project::find(cli.manifest_path.as_deref());
+    match cli.command {}
+}

@@ -1,0 +1,28 @@
+//! The workspace that a command works on.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, ensure};
+use gpugate_exec::{Settings, Workspace};
+
+pub struct Project {
+    pub workspace: Workspace,
+    pub settings: Settings,
+    /// The `Cargo.toml` that the user named, for cargo.
+    pub manifest_path: Option<PathBuf>,
+}
+
+impl Project {
+    pub fn find(manifest_path: Option<&Path>) -> anyhow::Result<Self> {
+        let manifest_path = manifest_path.map(std::path::absolute).transpose()?;
+        let folder = match &manifest_path {
+            Some(path) => {
+                ensure!(path.is_file(), "--manifest-path: there is no file {}", path.display());
+                path.with_file_name("")
+            }
+            None => std::env::current_dir().context("cannot find the current folder")?,
+        };
+        let (workspace, settings) = (Workspace::around(&folder)?, Settings::from_env()?);
+        Ok(Self { workspace, settings, manifest_path })
+    }
+}
