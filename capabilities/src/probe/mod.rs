@@ -27,6 +27,7 @@ pub use egl::EglDevice;
 pub use host::under_sanitizer;
 pub use nvml::{MigInstance, NvmlGpu};
 pub use on_demand::read_facts;
+pub use stack::MASK;
 use stage::{Deadline, Stage};
 
 /// What the probe found. Only `machine` is fit to be saved or shown to others.

@@ -14,16 +14,15 @@ use crate::driver::{Library, cuda, nvml, toolkit};
 use crate::{Fact, Facts, Machine, Reading, Stack, Value};
 
 /// Reads those of `facts` that are still unread, apart from custom ones. If one concerns the GPU and
-/// the drivers have not been asked yet, this asks them first.
+/// the drivers have not been asked yet, this asks them first, under a deadline of its own.
 pub fn read_facts(probe: &mut Probe, facts: &[Fact], deadline: Duration) {
-    let deadline = Deadline::after(deadline);
     let wanted = facts.iter().filter(|fact| fact.spec().source != Source::Custom);
     let mut wanted: BTreeSet<&Fact> = wanted.collect();
     wanted.retain(|fact| probe.machine.facts.get(fact).is_none());
     if probe.machine.stack == Stack::Unprobed
         && wanted.iter().any(|fact| fact.spec().group.concerns_gpu())
     {
-        let earlier = std::mem::replace(probe, super::probe(deadline, false));
+        let earlier = std::mem::replace(probe, super::run(deadline));
         probe.machine.facts.merge(&earlier.machine.facts);
     }
 
@@ -52,6 +51,7 @@ pub fn read_facts(probe: &mut Probe, facts: &[Fact], deadline: Duration) {
         machine.facts.set(fact, reading);
     }
     batches.extend((!symbols.is_empty()).then_some(symbols));
+    let deadline = Deadline::after(deadline);
     let start = |batch: &Vec<Fact>| Stage::start(&Request::Facts(batch.clone()), deadline);
     let stages: Vec<Stage> = batches.iter().map(start).collect();
     for (batch, stage) in batches.into_iter().zip(stages) {

@@ -1,0 +1,99 @@
+//! What the probe's children leave behind in a caller that lives on. This binary has a `main` of its
+//! own, since the children are copies of it.
+
+#[cfg(all(feature = "probe", target_os = "linux"))]
+fn main() {
+    linux::main();
+}
+
+#[cfg(not(all(feature = "probe", target_os = "linux")))]
+fn main() {}
+
+#[cfg(all(feature = "probe", target_os = "linux"))]
+mod linux {
+    use std::fs;
+    use std::process::Command;
+    use std::time::{Duration, Instant};
+
+    use gpugate_capabilities::{Fact, Stack, probe};
+    use gpugate_testkit::{Fake, Fault, Scenario};
+    use libtest_mimic::{Arguments, Trial};
+
+    const CALLER: &str = "CHILDREN_TEST_CALLER";
+    const PATIENCE: Duration = Duration::from_secs(30);
+
+    pub fn main() {
+        probe::serve_if_asked();
+        let hang = |call| Scenario::h100().fault(call, Fault::Hang);
+        let cases: [(_, _, fn()); _] = [
+            ("a_lingering_child_is_reaped", Scenario::h100(), lingering),
+            ("hung_children_are_killed_and_reaped", hang("cuInit"), hung),
+            (
+                "egl_is_not_awaited_without_cuda",
+                hang("eglQueryDevicesEXT").failing("cuInit", 803),
+                broken,
+            ),
+            ("the_drivers_wait_until_a_fact_needs_them", Scenario::h100(), lazy),
+        ];
+        if let Ok(name) = std::env::var(CALLER) {
+            cases.iter().find(|case| case.0 == name).unwrap().2();
+            return expect_no_children();
+        }
+        let trials = cases.map(|(name, scenario, _)| {
+            Trial::test(name, move || {
+                let fake = Fake::new(&scenario);
+                let mut command = Command::new(std::env::current_exe()?);
+                let output = fake.apply(command.env(CALLER, name)).output()?;
+                let failure = || String::from_utf8_lossy(&output.stderr).into();
+                output.status.success().then_some(()).ok_or_else(failure)
+            })
+        });
+        libtest_mimic::run(&Arguments::from_args(), trials.into()).exit();
+    }
+
+    /// Zombies included.
+    fn children() -> Vec<String> {
+        let parent = format!("PPid:\t{}\n", std::process::id());
+        let processes = fs::read_dir("/proc").unwrap().flatten().map(|entry| entry.path());
+        let is_ours = |path: &std::path::PathBuf| {
+            fs::read_to_string(path.join("status")).is_ok_and(|status| status.contains(&parent))
+        };
+        processes.filter(is_ours).map(|path| path.display().to_string()).collect()
+    }
+
+    fn expect_no_children() {
+        let start = Instant::now();
+        while !children().is_empty() {
+            assert!(start.elapsed() < PATIENCE, "left behind: {:?}", children());
+            std::thread::sleep(Duration::from_millis(50));
+        }
+    }
+
+    fn lingering() {
+        assert_eq!(probe::run_for_tests(PATIENCE).machine.stack, Stack::Usable);
+        for child in children() {
+            let streams = (1..=2).flat_map(|fd| fs::read_link(format!("{child}/fd/{fd}")));
+            streams.for_each(|stream| assert_eq!(stream.to_str(), Some("/dev/null")));
+        }
+    }
+
+    fn hung() {
+        let stack = probe::run(Duration::from_millis(300)).machine.stack;
+        assert!(stack.to_string().contains("timed out"), "{stack}");
+    }
+
+    fn broken() {
+        assert!(matches!(probe::run(Duration::MAX).machine.stack, Stack::Broken { .. }));
+    }
+
+    fn lazy() {
+        let facts =
+            |names: &[&str]| Vec::from_iter(names.iter().map(|name| name.parse::<Fact>().unwrap()));
+        let mut probe = probe::host_only();
+        probe::read_facts(&mut probe, &facts(&["env('PATH')", "custom.mine"]), PATIENCE);
+        assert_eq!(probe.machine.stack, Stack::Unprobed);
+        probe::read_facts(&mut probe, &facts(&["gpu.sm"]), PATIENCE);
+        assert_eq!(probe.ids.len(), 1);
+        assert_eq!(probe.machine.facts.get(&facts(&["env('PATH')"])[0]), Some(&true.into()));
+    }
+}
