@@ -15,6 +15,7 @@ mod linux {
     use std::process::Command;
     use std::time::{Duration, Instant};
 
+    use gpugate_capabilities::driver::Contexts;
     use gpugate_capabilities::{Fact, Stack, probe};
     use gpugate_testkit::{Fake, Fault, Scenario};
     use libtest_mimic::{Arguments, Trial};
@@ -32,6 +33,11 @@ mod linux {
                 "egl_is_not_awaited_without_cuda",
                 hang("eglQueryDevicesEXT").failing("cuInit", 803),
                 broken,
+            ),
+            (
+                "a_caller_that_holds_an_exclusive_gpu_can_probe",
+                Scenario::h100().exclusive_process(),
+                holding,
             ),
             ("the_drivers_wait_until_a_fact_needs_them", Scenario::h100(), lazy),
         ];
@@ -84,6 +90,13 @@ mod linux {
 
     fn broken() {
         assert!(matches!(probe::run(Duration::MAX).machine.stack, Stack::Broken { .. }));
+    }
+
+    /// A forked child would get error 3 here, and one that made a context 46.
+    fn holding() {
+        let ids = probe::run(PATIENCE).ids;
+        let _held = Contexts::open(&ids).unwrap();
+        assert_eq!(probe::run(PATIENCE).ids, ids);
     }
 
     fn lazy() {

@@ -130,3 +130,19 @@ fn a_prohibited_device_is_refused() {
         assert_eq!(Contexts::open(&ids).err().unwrap().name(), "CUDA_ERROR_DEVICE_UNAVAILABLE");
     });
 }
+
+#[test]
+fn an_exclusive_device_is_refused_while_another_process_holds_it() {
+    on(Scenario::h100().exclusive_process(), |ids| {
+        let opened = Contexts::open(&ids);
+        if std::env::var(IN_CHILD).unwrap() == "rival" {
+            return assert_eq!(opened.err().unwrap().code(), Some(46));
+        }
+        let mut rival = Command::new(std::env::current_exe().unwrap());
+        rival.args(std::env::args().skip(1)).env(IN_CHILD, "rival");
+        let is_refused = |rival: &mut Command| rival.output().unwrap().status.success();
+        assert!(is_refused(&mut rival));
+        drop(opened.unwrap());
+        assert!(!is_refused(&mut rival));
+    });
+}

@@ -1,7 +1,9 @@
 //! The `gpugate` command.
 
 mod exit;
+mod facts;
 mod output;
+mod probe;
 mod project;
 
 use std::path::PathBuf;
@@ -25,7 +27,10 @@ struct Cli {
 }
 
 #[derive(Debug, Subcommand)]
-enum Command {}
+enum Command {
+    Probe(probe::Args),
+    Facts(facts::Args),
+}
 
 fn main() -> ExitCode {
     gpugate_capabilities::probe::serve_if_asked();
@@ -35,5 +40,8 @@ fn main() -> ExitCode {
 fn run(cli: Cli) -> anyhow::Result<Exit> {
     gpugate_exec::logging::install()?;
     let project = || Project::find(cli.manifest_path.as_deref());
-    match cli.command {}
+    match cli.command {
+        Command::Probe(args) => probe::run(args, &project()?),
+        Command::Facts(args) => facts::run(args, &project()?),
+    }
 }

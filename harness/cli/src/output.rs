@@ -24,6 +24,30 @@ pub fn json(value: &impl serde::Serialize) -> io::Result<()> {
     out.flush()
 }
 
+/// Writes text that has no styles of its own to standard output.
+pub fn print(text: &str) -> io::Result<()> {
+    let mut out = stdout();
+    out.write_all(plain(text).as_bytes())?;
+    out.flush()
+}
+
+/// Lines up rows under their titles, with one line for each row.
+pub fn table(titles: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
+    let one_line = |cell: &str| plain(cell).replace(['\n', '\t'], " ");
+    let mut lines = vec![Vec::from_iter(titles.iter().map(|title| one_line(title)))];
+    lines.extend(rows.into_iter().map(|row| row.iter().map(|cell| one_line(cell)).collect()));
+    let width = |column: usize| lines.iter().map(|line| line[column].chars().count()).max();
+    let widths: Vec<usize> = (0..titles.len()).filter_map(width).collect();
+    let join = |line: &Vec<String>| {
+        let cells = line
+            .iter()
+            .zip(&widths)
+            .map(|(cell, width)| cell.clone() + &" ".repeat(width + 2 - cell.chars().count()));
+        cells.collect::<String>().trim_end().to_owned() + "\n"
+    };
+    lines.iter().map(join).collect()
+}
+
 /// Users' text with its control characters spelt out, so that it cannot steer the terminal.
 /// Line ends and tabs stay.
 pub fn plain(text: &str) -> Cow<'_, str> {

@@ -1,0 +1,49 @@
+//! `gpugate probe --check`.
+
+use anyhow::{Result, anyhow, bail};
+use gpugate_capabilities::{Condition, Diagnostic, Fact, Scope, Severity, Truth, probe};
+
+use super::{broken_notice, unless_broken, whole_catalogue};
+use crate::exit::Exit;
+use crate::output;
+use crate::project::Project;
+
+pub fn run(text: &str, json: bool, project: &Project) -> Result<Exit> {
+    let located = |error: Diagnostic| {
+        let rendered = error.render(Severity::Error, "--check", text);
+        anyhow!("{}", rendered.trim_start_matches("error: "))
+    };
+    let condition: Condition = text.parse().map_err(located)?;
+    let names = &project.workspace.config.conditions;
+    let timeout = project.settings.probe_timeout;
+    let facts = Vec::from_iter(condition.facts(names));
+    if let Some(fact) = facts.iter().find(|fact| Fact::custom_name(fact).is_some()) {
+        bail!(
+            "`{fact}` is not a named condition: add it under [conditions] in .config/gpugate.toml. \
+             A #[gpugate::fact] function runs only in its own test binary"
+        );
+    }
+
+    let mut probe = if json { whole_catalogue(timeout) } else { probe::host_only() };
+    probe::read_facts(&mut probe, &facts, timeout);
+    let machine = &probe.machine;
+    let scopes = || machine.viewpoints().map(|device| Scope { machine, device, names });
+    let truth = scopes().map(|scope| condition.decide(scope)).fold(Truth::False, Truth::max);
+    let (answer, exit) = match truth {
+        Truth::True => ("holds", Exit::Fine),
+        Truth::False => ("does not hold", Exit::DoesNotHold),
+        Truth::Undecided => ("is undecided", Exit::BrokenOrUndecided),
+    };
+    let deciding = scopes().filter(|&scope| condition.decide(scope) == truth);
+    let line = |scope| format!("{answer}: {}\n", condition.explain(scope));
+    let mut lines: Vec<String> = deciding.map(line).collect();
+    lines.dedup();
+    let verdict = lines.concat() + &broken_notice(machine);
+    if json {
+        output::json(machine)?;
+        anstream::eprint!("{}", output::plain(&verdict));
+    } else {
+        output::print(&verdict)?;
+    }
+    Ok(unless_broken(machine, exit))
+}
