@@ -84,6 +84,15 @@ pub struct Settings {
 }
 
 impl Settings {
+    /// The variables that [`from_env`](Self::from_env) makes the settings from, unparsed.
+    pub fn raw() -> impl std::hash::Hash {
+        use variable::{
+            EXPECT, ITERATIONS, LANE, OUTPUT, PROBE_TIMEOUT, RECHECK, THREADS_PER_TEST,
+        };
+        [THREADS_PER_TEST, ITERATIONS, LANE, EXPECT, PROBE_TIMEOUT, RECHECK, OUTPUT]
+            .map(std::env::var_os)
+    }
+
     /// Reads the environment. A value that does not parse is an error, and so is an empty one:
     /// a guard that a CI script failed to fill in must not be taken for no guard.
     pub fn from_env() -> Result<Self> {

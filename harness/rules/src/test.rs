@@ -1,9 +1,10 @@
 //! Tests, as a binary describes them.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::Arc;
 
-use gpugate_capabilities::{Condition, FormatVersion, Wildcard};
+use gpugate_capabilities::{Condition, Fact, FormatVersion, Names, Wildcard, did_you_mean};
 use serde::{Deserialize, Serialize};
 
 use crate::{Marker, Place, Rule};
@@ -57,6 +58,44 @@ pub struct Manifest {
     pub custom_facts: Vec<String>,
     /// The conditions that its bodies ask with `holds!`.
     pub asked: Vec<(Condition, Place)>,
+}
+
+impl Manifest {
+    /// The facts that must be read to plan tests with these `rules`, to answer `holds!`, and to
+    /// decide `expect`. It is an error to name a custom fact that nothing defines, or two things do.
+    pub fn needed_facts(
+        &self,
+        rules: &[Vec<&Rule>],
+        expect: Option<&Condition>,
+        names: &Names,
+    ) -> Result<BTreeSet<Fact>, String> {
+        let mut known: Vec<&str> = self.custom_facts.iter().map(String::as_str).collect();
+        known.extend(names.iter().map(|(name, _)| name));
+        known.sort_unstable();
+        if let Some(pair) = known.windows(2).find(|pair| pair[0] == pair[1]) {
+            return Err(format!("`custom.{}` is defined twice in {}", pair[0], self.binary));
+        }
+        let marked =
+            rules.iter().flatten().flat_map(|r| r.conditions().map(|c| (c, Some(&r.place))));
+        let asked = self.asked.iter().map(|(condition, place)| (condition, Some(place)));
+        let mut needed = BTreeSet::new();
+        for (condition, place) in marked.chain(asked).chain(expect.map(|expect| (expect, None))) {
+            for fact in condition.facts(names) {
+                if let Some(name) = fact.custom_name().filter(|name| !known.contains(name)) {
+                    let place = place.map_or("GPUGATE_EXPECT".to_owned(), Place::to_string);
+                    let hint = match known.is_empty() {
+                        true => {
+                            "define it with `#[gpugate::fact]`, or in .config/gpugate.toml".into()
+                        }
+                        false => did_you_mean(name, &known),
+                    };
+                    return Err(format!("{place}: {} knows no `{fact}`: {hint}", self.binary));
+                }
+                needed.insert(fact);
+            }
+        }
+        Ok(needed)
+    }
 }
 
 /// One test.

@@ -65,6 +65,11 @@ impl Child {
         self.process.id()
     }
 
+    /// Whether a worker's channel was still open at the last wait.
+    pub fn is_listening(&self) -> bool {
+        self.control.is_some()
+    }
+
     /// Sends a message to a worker.
     pub fn send(&mut self, message: &[u8]) -> io::Result<()> {
         frame::send(self.control.as_ref().ok_or(ErrorKind::BrokenPipe)?, message)

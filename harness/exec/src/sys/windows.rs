@@ -67,6 +67,11 @@ impl Child {
         self.process.id()
     }
 
+    /// Whether a worker's channel was still open at the last wait.
+    pub fn is_listening(&self) -> bool {
+        self.process.stdin.is_some()
+    }
+
     /// Sends a message to a worker.
     pub fn send(&mut self, message: &[u8]) -> io::Result<()> {
         frame::send(self.process.stdin.as_mut().ok_or(ErrorKind::BrokenPipe)?, message)

@@ -1,0 +1,179 @@
+//! The workers of one test binary and one environment.
+
+mod growth;
+mod launch;
+mod leasing;
+mod seats;
+mod supervise;
+mod worker;
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, MutexGuard, Weak};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use gpugate_exec::Ledger;
+use gpugate_rules::Outcome;
+pub(crate) use launch::{Launch, Variables};
+pub(crate) use leasing::{LongWait, lease};
+use seats::{Seats, Turn};
+pub(crate) use supervise::{Stop, supervise};
+use worker::Worker;
+
+use crate::conduct::{Execution, Order, Venue};
+use crate::console::Console;
+
+/// How often a waiting test looks up, and the workers are checked on.
+const TICK: Duration = Duration::from_millis(10);
+
+pub(crate) struct Pool {
+    launch: Launch,
+    ledger: Ledger,
+    /// Whether a worker serves more than one test.
+    is_warm: bool,
+    seats: Mutex<Seats>,
+    leaving: Mutex<Vec<thread::JoinHandle<()>>>,
+}
+
+/// A pool, as one test sees it.
+pub(crate) struct Visit<'a> {
+    pub pool: &'a Pool,
+    /// The test's own values of nextest's variables.
+    pub variables: &'a Variables,
+}
+
+impl Pool {
+    pub fn new(launch: Launch, ledger: Ledger, is_warm: bool) -> Arc<Self> {
+        let (seats, leaving) = Default::default();
+        let pool = Arc::new(Self { launch, ledger, is_warm, seats, leaving });
+        if is_warm {
+            let weak = Arc::downgrade(&pool);
+            thread::spawn(move || Self::look_after(&weak));
+        }
+        pool
+    }
+
+    /// Ends every idle worker, and waits until all that were sent away have gone.
+    pub fn close(&self) {
+        let idle = self.seats().take_idle();
+        idle.into_iter().for_each(|worker| self.send_away(worker));
+        let leaving = std::mem::take(&mut *self.leaving.lock().expect("no holder panics"));
+        leaving.into_iter().for_each(|thread| drop(thread.join()));
+    }
+
+    /// Whether it has no worker.
+    #[cfg(unix)]
+    pub fn is_empty(&self) -> bool {
+        self.seats().is_empty()
+    }
+
+    fn seats(&self) -> MutexGuard<'_, Seats> {
+        self.seats.lock().expect("no holder panics")
+    }
+
+    /// Sends away the workers that have long been idle, or whose devices others wait for.
+    fn look_after(pool: &Weak<Self>) {
+        loop {
+            thread::sleep(2 * TICK);
+            let Some(pool) = pool.upgrade() else { return };
+            let holds_devices = pool.seats().holds_devices();
+            let pressure = holds_devices.then(|| pool.ledger.pressure().ok()).flatten();
+            let leavers = pool.seats().make_room(&pressure.unwrap_or_else(HashMap::new));
+            leavers.into_iter().for_each(|worker| pool.send_away(worker));
+        }
+    }
+
+    /// Tearing a context down takes a while, and no test need wait for it.
+    fn send_away(&self, worker: Worker) {
+        let mut leaving = self.leaving.lock().expect("no holder panics");
+        leaving.retain(|thread| !thread.is_finished());
+        leaving.push(thread::spawn(move || worker.retire()));
+    }
+}
+
+impl Visit<'_> {
+    fn start(
+        &self,
+        order: &Order<'_>,
+        holder: &str,
+        console: &mut dyn Console,
+    ) -> Result<Worker, Outcome> {
+        let lease = lease(&self.pool.ledger, order, holder, console)?;
+        Worker::start(&self.pool.launch, self.variables, order, lease, console)
+    }
+
+    fn execute_fresh(
+        &self,
+        order: &Order<'_>,
+        console: &mut dyn Console,
+    ) -> Result<Execution, Outcome> {
+        let mut worker = self.start(order, order.name, console)?;
+        let mut execution = worker.serve(order, self.variables, console);
+        execution.attempt.outcomes.extend(worker.finish(order, console));
+        Ok(execution)
+    }
+
+    fn execute_warm(
+        &self,
+        order: &Order<'_>,
+        console: &mut dyn Console,
+    ) -> Result<Execution, Outcome> {
+        let pool = self.pool;
+        let (seat, mut worker) = self.take_turn(order, console)?;
+        let execution = worker.serve(order, self.variables, console);
+        let leaver = pool.seats().give_back(seat, worker, execution.duration);
+        leaver.into_iter().for_each(|worker| pool.send_away(worker));
+        Ok(execution)
+    }
+
+    /// Waits for a worker to come free, or starts one if that is the better bargain.
+    fn take_turn(
+        &self,
+        order: &Order<'_>,
+        console: &mut dyn Console,
+    ) -> Result<(u64, Worker), Outcome> {
+        let pool = self.pool;
+        let holder = if order.run.exclusive { order.name } else { "worker" };
+        let has_room = || pool.ledger.has_room(order.claim(holder)).unwrap_or(false);
+        let id = pool.seats().join(order);
+        let mut wait = LongWait::new();
+        loop {
+            let turn = pool.seats().turn(id, &has_room);
+            match turn {
+                Turn::Take(seat, mut worker) => {
+                    if worker.is_alive() {
+                        return Ok((seat, *worker));
+                    }
+                    pool.seats().vacate(seat);
+                    return self.take_turn(order, console);
+                }
+                Turn::Start(seat) => {
+                    let started = self.start(order, holder, console);
+                    let mut seats = pool.seats();
+                    let worker = started.inspect_err(|_| seats.vacate(seat))?;
+                    seats.fill(seat, &worker);
+                    return Ok((seat, worker));
+                }
+                Turn::Wait => {}
+            }
+            let parked = Instant::now();
+            thread::park_timeout(TICK);
+            if parked.elapsed() >= TICK {
+                if console.is_gone() && pool.seats().leave(id) {
+                    return Err(Outcome::Interrupted);
+                }
+                wait.mention(console, || pool.seats().occupants());
+            }
+        }
+    }
+}
+
+impl Venue for Visit<'_> {
+    fn execute(&self, order: &Order<'_>, console: &mut dyn Console) -> Execution {
+        let execution = match self.pool.is_warm && !order.fresh {
+            true => self.execute_warm(order, console),
+            false => self.execute_fresh(order, console),
+        };
+        execution.unwrap_or_else(Execution::unplaced)
+    }
+}

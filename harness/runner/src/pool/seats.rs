@@ -1,0 +1,268 @@
+//! Which test gets which warm worker. Only bookkeeping: nothing here waits.
+
+use std::collections::HashMap;
+use std::thread::{self, Thread};
+use std::time::{Duration, Instant};
+
+use gpugate_exec::Pressure;
+
+use super::growth::{Backlog, Pace};
+use super::worker::Worker;
+use crate::conduct::Order;
+
+/// How long a worker stays without a test.
+const IDLE_LIMIT: Duration = Duration::from_secs(1);
+/// A generous figure for what a context takes of a device's memory.
+const CONTEXT_SIZE: u64 = 768 << 20;
+
+/// The workers, and the tests that wait for one, in the order that they came.
+#[derive(Default)]
+pub(super) struct Seats {
+    seats: Vec<Seat>,
+    queue: Vec<Waiter>,
+    last_id: u64,
+    pace: Pace,
+    /// Since when there has always been a test waiting behind a ready worker.
+    backlog_since: Option<Instant>,
+}
+
+/// What a test needs of a worker, or what a worker offers.
+struct Need {
+    choices: Vec<Vec<usize>>,
+    exclusive: bool,
+}
+
+struct Waiter {
+    id: u64,
+    name: String,
+    need: Need,
+    since: Instant,
+    thread: Thread,
+    given: Option<(u64, Box<Worker>)>,
+}
+
+/// A place for a worker, from the decision to start it until it is sent away.
+struct Seat {
+    id: u64,
+    /// One choice once the worker has its lease, and until then all that it may get.
+    offer: Need,
+    leased: Vec<String>,
+    state: State,
+    /// Whether it must go as soon as its test has ended.
+    must_leave: bool,
+}
+
+enum State {
+    Starting(String),
+    Busy(String),
+    Idle(Box<Worker>, Instant),
+}
+
+/// What a waiting test should do.
+pub(super) enum Turn {
+    /// Use this seat's worker.
+    Take(u64, Box<Worker>),
+    /// Start a worker for this seat.
+    Start(u64),
+    Wait,
+}
+
+impl Seat {
+    fn may_serve(&self, need: &Need) -> bool {
+        !self.must_leave
+            && self.offer.exclusive == need.exclusive
+            && self.offer.choices.iter().any(|devices| need.choices.contains(devices))
+    }
+
+    fn idle_since(&self) -> Option<Instant> {
+        match self.state {
+            State::Idle(_, since) => Some(since),
+            _ => None,
+        }
+    }
+}
+
+impl Seats {
+    fn next_id(&mut self) -> u64 {
+        self.last_id += 1;
+        self.last_id
+    }
+
+    fn seat(&mut self, id: u64) -> &mut Seat {
+        self.seats.iter_mut().find(|seat| seat.id == id).expect("only its user vacates a seat")
+    }
+
+    /// Queues the calling thread's test.
+    pub fn join(&mut self, order: &Order<'_>) -> u64 {
+        let choices = order.placements.iter().map(|p| p.devices.clone()).collect();
+        let (id, need) = (self.next_id(), Need { choices, exclusive: order.run.exclusive });
+        let (name, since, thread) = (order.name.to_owned(), Instant::now(), thread::current());
+        self.queue.push(Waiter { id, name, need, since, thread, given: None });
+        id
+    }
+
+    /// Takes a test off the queue, unless it has just been given a worker.
+    pub fn leave(&mut self, id: u64) -> bool {
+        self.queue.extract_if(.., |waiter| waiter.id == id && waiter.given.is_none()).count() > 0
+    }
+
+    /// `has_room` says whether a further lease could be had at once.
+    pub fn turn(&mut self, id: u64, has_room: &dyn Fn() -> bool) -> Turn {
+        let at = self.queue.iter().position(|waiter| waiter.id == id).expect("it has joined");
+        let waiter = &mut self.queue[at];
+        // The most recently used worker goes first, so that a surplus falls idle and leaves.
+        let suitable = self.seats.iter_mut().filter(|seat| seat.may_serve(&waiter.need));
+        if waiter.given.is_none()
+            && let Some(seat) =
+                suitable.filter(|s| s.idle_since().is_some()).max_by_key(|s| s.idle_since())
+            && let State::Idle(worker, _) =
+                std::mem::replace(&mut seat.state, State::Busy(waiter.name.clone()))
+        {
+            waiter.given = Some((seat.id, worker));
+        }
+        if let Some((seat, worker)) = waiter.given.take() {
+            self.queue.remove(at);
+            return Turn::Take(seat, worker);
+        }
+        if !self.should_start(at, has_room) {
+            return Turn::Wait;
+        }
+        let Waiter { id, name, need, .. } = self.queue.remove(at);
+        let state = State::Starting(name);
+        self.seats.push(Seat { id, offer: need, leased: Vec::new(), state, must_leave: false });
+        Turn::Start(id)
+    }
+
+    fn should_start(&self, at: usize, has_room: &dyn Fn() -> bool) -> bool {
+        let Waiter { need, since, .. } = &self.queue[at];
+        let suitable: Vec<&Seat> = self.seats.iter().filter(|seat| seat.may_serve(need)).collect();
+        // A worker with no device costs next to nothing.
+        if need.choices[0].is_empty() {
+            return true;
+        }
+        let is_like = |other: &Waiter| {
+            other.given.is_none()
+                && other.need.exclusive == need.exclusive
+                && other.need.choices == need.choices
+        };
+        if self.queue[..at].iter().any(is_like) {
+            return false;
+        }
+        if suitable.is_empty() {
+            return true;
+        }
+        // The driver creates contexts one after another, so starting two at once gains nothing.
+        let is_starting = suitable.iter().any(|seat| matches!(seat.state, State::Starting(_)));
+        let Some(backlog_since) = self.backlog_since.filter(|_| !is_starting) else { return false };
+        let is_used = |device: &usize| suitable.iter().any(|s| s.offer.choices[0].contains(device));
+        let backlog = Backlog {
+            waited: backlog_since.max(*since).elapsed(),
+            lasted: backlog_since.elapsed(),
+            has_unused_devices: need.choices.iter().any(|devices| !devices.iter().any(is_used)),
+        };
+        self.pace.should_grow(backlog) && has_room()
+    }
+
+    /// Notes that a seat's worker has started, and is about to serve the test that started it.
+    pub fn fill(&mut self, id: u64, worker: &Worker) {
+        if !worker.devices.is_empty() {
+            self.pace.worker_started(worker.start_cost);
+        }
+        let seat = self.seat(id);
+        seat.offer.choices = vec![worker.devices.clone()];
+        seat.leased.clone_from(&worker.leased);
+        if let State::Starting(name) = &mut seat.state {
+            seat.state = State::Busy(std::mem::take(name));
+        }
+        self.note_backlog();
+    }
+
+    fn note_backlog(&mut self) {
+        let is_ready = |seat: &&Seat| matches!(seat.state, State::Busy(_));
+        let is_behind = |waiter: &Waiter| {
+            waiter.given.is_none()
+                && self.seats.iter().filter(is_ready).any(|s| s.may_serve(&waiter.need))
+        };
+        let has_backlog = self.queue.iter().any(is_behind);
+        self.backlog_since = has_backlog.then(|| self.backlog_since.unwrap_or_else(Instant::now));
+    }
+
+    /// Gives a seat up, and has the waiting tests think again.
+    pub fn vacate(&mut self, id: u64) {
+        self.seats.retain(|seat| seat.id != id);
+        self.note_backlog();
+        self.queue.iter().for_each(|waiter| waiter.thread.unpark());
+    }
+
+    /// Takes a worker back from a test that took `duration`, and hands it to the first test that
+    /// it suits. Returns it if it must be sent away instead.
+    pub fn give_back(&mut self, id: u64, mut worker: Worker, duration: Duration) -> Option<Worker> {
+        if !worker.devices.is_empty() {
+            self.pace.test_ended(duration);
+        }
+        // Free memory is the whole device's, so what the other contexts take is allowed for.
+        let (gone, total) = worker.memory;
+        let allowed = (total / 8).min(1 << 30) + CONTEXT_SIZE * (self.seats.len() as u64 - 1);
+        if self.seat(id).must_leave || !worker.is_clean() || gone > allowed {
+            worker.silence();
+            self.vacate(id);
+            return Some(worker);
+        }
+        let seat = self.seats.iter_mut().find(|seat| seat.id == id)?;
+        match self.queue.iter_mut().find(|w| w.given.is_none() && seat.may_serve(&w.need)) {
+            Some(waiter) => {
+                seat.state = State::Busy(waiter.name.clone());
+                waiter.given = Some((id, Box::new(worker)));
+                waiter.thread.unpark();
+            }
+            None => seat.state = State::Idle(Box::new(worker), Instant::now()),
+        }
+        self.note_backlog();
+        None
+    }
+
+    #[cfg(unix)]
+    pub fn is_empty(&self) -> bool {
+        self.seats.is_empty()
+    }
+
+    pub fn holds_devices(&self) -> bool {
+        self.seats.iter().any(|seat| !seat.leased.is_empty())
+    }
+
+    /// The tests that hold the workers, or wait for a lease to start one.
+    pub fn occupants(&self) -> Vec<String> {
+        let name = |seat: &Seat| match &seat.state {
+            State::Busy(name) => Some(name.clone()),
+            State::Starting(name) => Some(format!("whatever {name} waits for")),
+            State::Idle(..) => None,
+        };
+        self.seats.iter().filter_map(name).collect()
+    }
+
+    /// The workers to send away now, given which devices others wait for.
+    pub fn make_room(&mut self, pressure: &HashMap<String, Pressure>) -> Vec<Worker> {
+        self.note_backlog();
+        for seat in &mut self.seats {
+            let level = seat.leased.iter().filter_map(|device| pressure.get(device)).max();
+            seat.must_leave |= match seat.idle_since() {
+                Some(since) => level.is_some() || since.elapsed() > IDLE_LIMIT,
+                None => level == Some(&Pressure::All),
+            };
+        }
+        self.take_idle_if(|seat| seat.must_leave)
+    }
+
+    pub fn take_idle(&mut self) -> Vec<Worker> {
+        self.take_idle_if(|_| true)
+    }
+
+    fn take_idle_if(&mut self, chosen: impl Fn(&Seat) -> bool) -> Vec<Worker> {
+        let idle = self.seats.extract_if(.., |seat| seat.idle_since().is_some() && chosen(seat));
+        let worker = |seat: Seat| match seat.state {
+            State::Idle(worker, _) => Some(*worker),
+            _ => None,
+        };
+        idle.filter_map(worker).collect()
+    }
+}

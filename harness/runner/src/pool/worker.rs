@@ -1,0 +1,193 @@
+//! A worker, as the process that started it sees it.
+
+use std::collections::VecDeque;
+use std::time::{Duration, Instant};
+
+use gpugate_exec::Lease;
+use gpugate_exec::sys::{Child, Event, Kind};
+use gpugate_rules::Outcome;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::{Launch, Stop, Variables, supervise};
+use crate::conduct::{Execution, Order};
+use crate::console::{Console, Tail, Terminal};
+use crate::worker::{Reply, Request, Setup};
+
+/// How many of the tests before a failure are named.
+const REMEMBERED: usize = 20;
+/// How long a worker with no test may take to exit before it is killed.
+const RETIREMENT: Duration = Duration::from_secs(1);
+
+pub(super) struct Worker {
+    /// Declared before the lease, so that the process has gone when the lease is given up.
+    child: Child,
+    _lease: Option<Lease>,
+    /// Its devices, as indices in the machine.
+    pub devices: Vec<usize>,
+    /// Its devices, as the ledger names them.
+    pub leased: Vec<String>,
+    /// How long it took from its lease to being ready.
+    pub start_cost: Duration,
+    /// How much less device memory is free than when it started, and how much there is in all.
+    pub memory: (u64, u64),
+    condition: Condition,
+    variables: Variables,
+    served: usize,
+    recent: VecDeque<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Condition {
+    Clean,
+    /// A test left something behind.
+    Soiled,
+    Dead,
+}
+
+impl Worker {
+    /// Starts a worker on the devices of `lease`, and waits until it holds their contexts.
+    pub fn start(
+        launch: &Launch,
+        variables: &Variables,
+        order: &Order<'_>,
+        lease: Option<Lease>,
+        console: &mut dyn Console,
+    ) -> Result<Self, Outcome> {
+        let began = Instant::now();
+        let header = order.header;
+        let devices = order.placements[lease.as_ref().map_or(0, |l| l.choice)].devices.clone();
+        let mut command = launch.command(variables);
+        header.confine(&mut command, &devices);
+        let child = Child::spawn(command, Kind::Worker, launch.merge).map_err(|error| {
+            Outcome::NotRun(format!("cannot start {}: {error}", launch.program.display()))
+        })?;
+        let described = || devices.iter().map(|&index| &header.devices[index]);
+        let mut worker = Self {
+            child,
+            _lease: lease,
+            leased: described().map(|device| device.slots().device).collect(),
+            start_cost: Duration::ZERO,
+            memory: (0, described().map(|device| device.memory).sum()),
+            devices,
+            condition: Condition::Clean,
+            variables: variables.clone(),
+            served: 0,
+            recent: VecDeque::new(),
+        };
+        worker.send(&Setup { stamp: header.stamp, devices: header.identify(&worker.devices) });
+        // If it has died, the wait below says how.
+        worker.child.send(header.world.as_bytes()).ok();
+        let mut tail = Tail::new(console);
+        let ready = worker.receive::<Result<(), String>>(Some(header.start_limit), &mut tail);
+        ready
+            .map_err(|stop| match stop.outcome("before it had a context", &tail) {
+                Outcome::Failed(_, message) => Outcome::NotRun(message),
+                other => other,
+            })?
+            .map_err(Outcome::NotRun)?;
+        worker.start_cost = began.elapsed();
+        tracing::debug!(pid = worker.child.id(), cost = ?worker.start_cost, "a worker started");
+        Ok(worker)
+    }
+
+    fn send(&mut self, message: &impl Serialize) {
+        // If it has died, the next wait says how.
+        self.child.send(&serde_json::to_vec(message).expect("a message is plain data")).ok();
+    }
+
+    fn receive<T: DeserializeOwned>(
+        &mut self,
+        limit: Option<Duration>,
+        console: &mut dyn Console,
+    ) -> Result<T, Stop> {
+        let message = supervise(&mut self.child, limit, console);
+        let parsed =
+            message.and_then(|m| serde_json::from_slice(&m).map_err(|e| Stop::Lost(e.into())));
+        parsed.inspect_err(|_| self.condition = Condition::Dead)
+    }
+
+    /// Whether it has neither died nor printed since its last test: either would be blamed on
+    /// the next one.
+    pub fn is_alive(&mut self) -> bool {
+        let mut is_silent = true;
+        let event = self.child.wait(Duration::ZERO, &mut |_, _| is_silent = false);
+        matches!(event, Ok(Event::Quiet)) && is_silent && self.child.is_listening()
+    }
+
+    pub fn is_clean(&self) -> bool {
+        self.condition == Condition::Clean
+    }
+
+    /// Runs one test.
+    pub fn serve(
+        &mut self,
+        order: &Order<'_>,
+        variables: &Variables,
+        console: &mut dyn Console,
+    ) -> Execution {
+        let placement = order.placements.iter().position(|p| p.devices == self.devices);
+        let task = order.task(placement.expect("a test gets only a worker that suits it"));
+        let began = Instant::now();
+        self.send(&Some(Request { task, variables: variables.changes_from(&self.variables) }));
+        self.variables.clone_from(variables);
+        let mut tail = Tail::new(console);
+        let attempt = match self.receive::<Reply>(order.run.timeout, &mut tail) {
+            Ok(reply) => {
+                self.memory.0 = reply.memory_gone;
+                if let Some(what) = reply.left_behind {
+                    tracing::debug!(pid = self.child.id(), "{} left {what} behind", order.name);
+                    self.condition = Condition::Soiled;
+                }
+                reply.attempt
+            }
+            Err(stop) => stop.outcome("in its body", &tail).into(),
+        };
+        let duration = began.elapsed();
+        let after = (self.served > 0 && !self.is_clean()).then(|| self.history());
+        self.served += 1;
+        if self.recent.len() == REMEMBERED {
+            self.recent.pop_front();
+        }
+        self.recent.push_back(order.name.to_owned());
+        Execution { attempt, placement, duration, after }
+    }
+
+    fn history(&self) -> String {
+        let names = self.recent.iter().map(String::as_str).collect::<Vec<_>>().join(", ");
+        match self.served - self.recent.len() {
+            0 => names,
+            more => format!("{more} tests, and then {names}"),
+        }
+    }
+
+    /// Ends a worker that served one test alone. An exit that goes wrong is that test's outcome
+    /// too, since that is where sanitizers and destructors report.
+    pub fn finish(mut self, order: &Order<'_>, console: &mut dyn Console) -> Option<Outcome> {
+        if self.condition == Condition::Dead {
+            return None;
+        }
+        self.send(&None::<Request>);
+        let mut tail = Tail::new(console);
+        match self.receive::<()>(Some(order.header.start_limit), &mut tail).err()? {
+            Stop::Ended(status) if status.success() => None,
+            stop => Some(stop.outcome("after its body had ended", &tail)),
+        }
+    }
+
+    /// Stops at once whatever a test left running.
+    pub fn silence(&mut self) {
+        if !self.is_clean() {
+            self.child.kill();
+        }
+    }
+
+    /// Ends a worker that no test is waiting on.
+    pub fn retire(mut self) {
+        if self.is_clean() {
+            self.send(&None::<Request>);
+            let mut nowhere = Terminal { captured: Some(Vec::new()), owner: None };
+            self.receive::<()>(Some(RETIREMENT), &mut nowhere).ok();
+        }
+    }
+}

@@ -1,0 +1,72 @@
+//! A worker: a process of the test binary that holds contexts and runs one test at a time.
+
+mod hygiene;
+pub(crate) mod process_state;
+#[cfg_attr(not(target_os = "linux"), path = "threads_unseen.rs")]
+mod threads;
+
+use std::io;
+use std::process::ExitCode;
+
+use gpugate_capabilities::driver::DeviceId;
+use gpugate_exec::sys::Control;
+use gpugate_rules::Attempt;
+use serde::{Deserialize, Serialize};
+
+use crate::body::{Stage, Task};
+use crate::suite::{Stamp, World};
+use hygiene::Hygiene;
+
+/// The first argument of a worker. An argument, unlike a variable, is not passed on to children.
+pub(crate) const FLAG: &str = "--gpugate-worker";
+
+/// The first message to a worker, which answers with a `Result<(), String>`.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Setup {
+    pub stamp: Stamp,
+    pub devices: Vec<(usize, DeviceId)>,
+}
+
+/// Each later message is one of these, or `None` to end the worker.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Request {
+    pub task: Task,
+    /// The per-test variables that differ from the last test's.
+    pub variables: Vec<(String, Option<String>)>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Reply {
+    pub attempt: Attempt,
+    /// What the test left behind, if the worker must not serve another.
+    pub left_behind: Option<String>,
+    /// How much less device memory is free than when the worker started.
+    pub memory_gone: u64,
+}
+
+pub(crate) fn main() -> ExitCode {
+    let served = Control::take().and_then(|mut control| serve(&mut control));
+    Control::kill_children();
+    if served.is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}
+
+fn serve(control: &mut Control) -> io::Result<()> {
+    let setup: Setup = serde_json::from_slice(&control.receive()?)?;
+    let world = Box::leak(Box::new(World::from_json(control.receive()?)));
+    let opened = setup.stamp.check_own().and_then(|()| Stage::open(world, &setup.devices));
+    let hygiene = opened.clone().map(Hygiene::new);
+    control.send(&serde_json::to_vec(&opened.as_ref().map(drop))?)?;
+    let (Ok(stage), Ok(mut hygiene)) = (opened, hygiene) else { return Ok(()) };
+
+    while let Some(request) = serde_json::from_slice::<Option<Request>>(&control.receive()?)? {
+        hygiene.set_variables(&request.variables);
+        let attempt = stage.execute(&request.task);
+        process_state::flush_output();
+        let (left_behind, memory_gone) = match hygiene.inspect(&attempt) {
+            Ok(memory_gone) => (None, memory_gone),
+            Err(what) => (Some(what), 0),
+        };
+        control.send(&serde_json::to_vec(&Reply { attempt, left_behind, memory_gone })?)?;
+    }
+    Ok(())
+}
