@@ -1,0 +1,231 @@
+"""The rows. Each is a function that takes a bundle and yields figures.
+
+To add one, name its group and the test binaries that it needs in `@row`. A row that times a
+`gpugate` command needs none: it writes its input under `bundle.scratch`, and times a `Command`.
+"""
+
+import functools
+import re
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Callable
+
+from bundle import SHARDS, BenchError
+from commands import Command, cargo_test, first, nextest, pytest
+from figures import Figure, at_most_more, faster, within
+
+PLAIN = "plain nextest"
+# The tests that these entries name fail on purpose, so there is no real bug to cite.
+FIXTURE_BUG = "BENCH-7301"
+# What "flat" allows: a share of the time for each test, and megabytes over a whole run.
+FLAT_TIME = 1.15
+FLAT_MB = 4
+
+
+@dataclass(frozen=True)
+class Row:
+    group: str
+    binaries: tuple
+    measure: Callable
+
+
+ROWS = {}
+
+
+def row(group, *binaries):
+    def register(measure):
+        ROWS[measure.__name__.replace("_", "-")] = Row(group, binaries, measure)
+        return measure
+
+    return register
+
+
+@functools.cache
+def workspace(bundle, binary):
+    return bundle.workspace(binary, binary)
+
+
+@functools.cache
+def plain_small(bundle):
+    """Plain nextest on the small tests. Each costs it the same, and all would take minutes."""
+    count = bundle.counts["small"]
+    sample = count // 10
+    command = nextest(bundle, workspace(bundle, "plain"), first(sample), passed=sample)
+    return command.time().scaled(sample, count)
+
+
+def side_by_side(bundle, selection, **expected):
+    return [
+        nextest(bundle, workspace(bundle, binary), selection, **expected).time()
+        for binary in ("gated", "plain")
+    ]
+
+
+def xfail(test, when=""):
+    return f'[[xfail]]\ntests = ["{test}"]\n{when}bug = "{FIXTURE_BUG}"\nmatches = "on purpose"\nreason = "a fixture"\n'
+
+
+@row("gpu", "gated", "plain")
+def single(bundle):
+    ours, theirs = side_by_side(bundle, first(1), passed=1)
+    yield at_most_more("1 test", ours, PLAIN, theirs, 0.3)
+
+
+@row("gpu", "gated", "plain")
+def small(bundle):
+    count = bundle.counts["small"]
+    work = f"{count:,} small tests, nextest"
+    ours = nextest(bundle, workspace(bundle, "gated"), first(count), passed=count).time()
+    yield faster(work, ours, PLAIN, plain_small(bundle), 150)
+    yield faster(work, ours, "pytest", pytest(bundle, count).time(), 2.5)
+
+
+@row("gpu", "gated", "plain")
+def cargo(bundle):
+    count = bundle.counts["small"]
+    ours, theirs = (
+        cargo_test(workspace(bundle, binary), "small::", passed=count).time()
+        for binary in ("gated", "plain")
+    )
+    yield within(f"{count:,} small tests, cargo test", ours, "libtest", theirs, 1.5)
+
+
+@row("gpu", "shard", "plain")
+def binaries(bundle):
+    count = bundle.counts["small"]
+    ours = nextest(bundle, bundle.workspace("binaries", "shard", SHARDS), passed=count).time()
+    yield faster(f"{count:,} tests in {SHARDS} binaries", ours, PLAIN, plain_small(bundle), 40)
+
+
+@row("gpu", "gated", "plain")
+def slow(bundle):
+    count = bundle.counts["slow"]
+    ours, theirs = side_by_side(bundle, "test(/^slow::/)", passed=count)
+    yield faster(f"{count} tests of 1 s on the host", ours, PLAIN, theirs, 1)
+
+
+@row("gpu", "gated", "plain")
+def xfails(bundle):
+    """nextest shows an xfail as a pass. The entries are strict, so each test did fail."""
+    count = bundle.counts["small"]
+    skiplist = "\n".join(xfail(f"small::t{i:05}") for i in range(0, count, 20))
+    listed = bundle.workspace("xfails", "gated", skiplist=skiplist)
+    ours = nextest(
+        bundle, listed, first(count), passed=count, env={"BENCH_FAIL_EVERY": "20"}
+    ).time()
+    yield faster(f"{count:,} tests, 5% xfail", ours, PLAIN, plain_small(bundle), 15)
+
+
+@row("gpu", "gated", "plain")
+def failing(bundle):
+    def timed(binary, tests):
+        env = {"BENCH_FAIL_EVERY": "1"}
+        return nextest(
+            bundle, workspace(bundle, binary), first(tests), failed=tests, env=env
+        ).time()
+
+    count = bundle.counts["small"] // 10
+    sample = min(count, 32)
+    ours, theirs = timed("gated", count), timed("plain", sample).scaled(sample, count)
+    yield within(f"{count} tests that all fail", ours, PLAIN, theirs, 1.2)
+
+
+@row("gpu", "cuinit")
+def probe(bundle):
+    # The check fails the row where there is no GPU, and a probe would be quick for that reason.
+    gpugate = bundle.program("gpugate")
+    Command([gpugate, "probe", "--check", "cuda && nvml"], bundle.scratch).run()
+    ours = Command([gpugate, "probe"], bundle.scratch).time()
+    theirs = Command([bundle.program("cuinit")], bundle.scratch).time()
+    yield within("gpugate probe", ours, "cuInit alone", theirs, 1.3)
+
+
+@row("gpu", "long")
+def client_memory(bundle):
+    """The kernel's high-water mark, read from whichever clients are alive at each look."""
+    long, peaks = workspace(bundle, "long"), {}
+
+    def watch(runner):
+        for process in Path("/proc").glob("[0-9]*"):
+            try:
+                arguments = (process / "cmdline").read_bytes().split(b"\0")
+                if arguments[0] == bytes(long[1]) and b"--exact" in arguments:
+                    found = re.search(
+                        rf"PPid:\s+{runner}\n.*VmHWM:\s+(\d+)",
+                        (process / "status").read_text(),
+                        re.DOTALL,
+                    )
+                    if found:
+                        peaks[process.name] = int(found[1]) * 1024 / 1e6
+            except OSError:
+                continue  # It has exited.
+        time.sleep(0.002)
+
+    count = bundle.counts["long"] // 10
+    nextest(bundle, long, first(count), passed=count).run(watch)
+    if not peaks:
+        raise BenchError("no client was seen alive")
+    peak = max(peaks.values())
+    yield Figure(
+        "A client's peak RSS",
+        f"{peak:.1f} MB",
+        f"the largest of {len(peaks)} clients seen",
+        "",
+        "< 15 MB",
+        peak < 15,
+    )
+
+
+@row("gpu", "long")
+def worker_memory(bundle):
+    """One test at a time keeps the pool at one worker, so the device's total is that worker's."""
+    count = bundle.counts["long"]
+    command = cargo_test(workspace(bundle, "long"), "--test-threads=1", "--nocapture", passed=count)
+    found = re.findall(r"sample: (\d+) tests, host (\d+) kB, device (\d+) kB", command.run()[1])
+    samples = [tuple(map(int, sample)) for sample in found]
+    if len(samples) != count // 10 or samples[-1][0] != count // 10 * 10:
+        raise BenchError(f"one worker did not run all {count} tests; last samples: {samples[-3:]}")
+    warm, last = samples[len(samples) // 10], samples[-1]
+    for column, kind in [(1, "host"), (2, "device")]:
+        before, after = (sample[column] * 1024 / 1e6 for sample in (warm, last))
+        yield Figure(
+            f"Worker's {kind} memory, {count:,} tests",
+            f"{after:.1f} MB",
+            f"{before:.1f} MB after {warm[0]:,} tests",
+            f"{after - before:+.1f} MB",
+            f"<= +{FLAT_MB} MB",
+            after - before <= FLAT_MB,
+        )
+
+
+@functools.cache
+def empty_tests(bundle, binary):
+    """Ours and the peer's time. Entries name real tests, and are judged, but hold nowhere."""
+    count, entries = bundle.counts[binary], 5_000 // bundle.shrink
+    when = "when = \"env('BENCH_NEVER_SET')\"\n"
+    names = (f"empty::t{i * count // entries:05}" for i in range(entries))
+    skiplist = "\n".join(
+        xfail(name + ("*" if i % 10 == 0 else ""), when) for i, name in enumerate(names)
+    )
+    ours = nextest(bundle, bundle.workspace(binary, binary, skiplist=skiplist), passed=count)
+    theirs = nextest(
+        bundle, workspace(bundle, "mimic"), passed=count, env={"BENCH_TESTS": str(count)}
+    )
+    return ours.time(), theirs.time(), f"{count:,} empty tests, {entries:,} entries"
+
+
+@row("host", "empty_few", "mimic")
+def empty_few(bundle):
+    ours, theirs, work = empty_tests(bundle, "empty_few")
+    yield within(work, ours, "libtest-mimic", theirs, 1.15)
+
+
+@row("host", "empty_few", "empty_many", "mimic")
+def empty_many(bundle):
+    ours, theirs, work = empty_tests(bundle, "empty_many")
+    yield within(work, ours, "libtest-mimic", theirs, 1.15)
+    few = empty_tests(bundle, "empty_few")[0].scaled(
+        bundle.counts["empty_few"], bundle.counts["empty_many"]
+    )
+    yield within(work, ours, "gpugate", few, FLAT_TIME)
