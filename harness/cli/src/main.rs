@@ -2,7 +2,10 @@
 
 mod exit;
 mod facts;
+#[allow(dead_code, unused_imports, reason = "no command lists tests yet")]
+mod inventory;
 mod output;
+mod parallel;
 mod probe;
 mod project;
 

@@ -1,6 +1,7 @@
 //! The workspace that a command works on.
 
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use anyhow::{Context, ensure};
 use gpugate_exec::{Settings, Workspace};
@@ -24,5 +25,12 @@ impl Project {
         };
         let (workspace, settings) = (Workspace::around(&folder)?, Settings::from_env()?);
         Ok(Self { workspace, settings, manifest_path })
+    }
+
+    /// Passes `--manifest-path` on to cargo or nextest, if the user gave it.
+    pub fn name_manifest(&self, command: &mut Command) {
+        if let Some(path) = &self.manifest_path {
+            command.arg("--manifest-path").arg(path);
+        }
     }
 }

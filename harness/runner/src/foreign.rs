@@ -30,7 +30,8 @@ pub struct Foreign {
 }
 
 impl Foreign {
-    fn command(&self) -> Command {
+    /// The command that starts it.
+    pub fn command(&self) -> Command {
         let mut words =
             self.runner.iter().map(OsString::as_os_str).chain([self.program.as_os_str()]);
         let mut command = Command::new(words.next().expect("the program is among them"));
@@ -38,8 +39,8 @@ impl Foreign {
         command
     }
 
-    fn list(&self, extra: &[&str]) -> Result<Vec<String>> {
-        let output = self.command().args(["--list", "--format", "terse"]).args(extra).output();
+    fn list(&self, mut command: Command, extra: &[&str]) -> Result<Vec<String>> {
+        let output = command.args(["--list", "--format", "terse"]).args(extra).output();
         let output = output.context("list the tests of", &self.program)?;
         if !output.status.success() {
             let (program, stderr) =
@@ -55,10 +56,10 @@ impl Foreign {
         Ok(String::from_utf8_lossy(&output.stdout).lines().filter_map(name).collect())
     }
 
-    /// Its tests, as it lists them.
-    pub fn read_manifest(&self) -> Result<Manifest> {
+    /// Its tests, as it lists them when `command` starts it.
+    pub fn read_manifest(&self, command: impl Fn() -> Command) -> Result<Manifest> {
         let ignored: std::collections::HashSet<_> =
-            self.list(&["--ignored"])?.into_iter().collect();
+            self.list(command(), &["--ignored"])?.into_iter().collect();
         let test = |name: &String| Test {
             ignored: ignored.contains(name).then(String::new),
             ..Test::named(name)
@@ -67,7 +68,7 @@ impl Foreign {
             format: FormatVersion,
             binary: self.binary.clone(),
             harness: Harness::Foreign,
-            tests: self.list(&[])?.iter().map(test).collect(),
+            tests: self.list(command(), &[])?.iter().map(test).collect(),
             custom_facts: Vec::new(),
             asked: Vec::new(),
         })
@@ -114,7 +115,7 @@ impl Source for Foreign {
     }
 
     fn manifest(&self) -> Result<Manifest> {
-        self.read_manifest()
+        self.read_manifest(|| self.command())
     }
 }
 

@@ -10,6 +10,13 @@ use std::process::ExitStatus;
 pub use inspect::{Process, Tracer, boot_id, tracer};
 pub use platform::{Child, Control, describe_exit, private_folder};
 
+/// The variable that lists the folders in which a process looks for shared libraries.
+pub const LIBRARY_PATH: &str = match () {
+    _ if cfg!(windows) => "PATH",
+    _ if cfg!(target_os = "macos") => "DYLD_FALLBACK_LIBRARY_PATH",
+    _ => "LD_LIBRARY_PATH",
+};
+
 /// One of a process's two outputs.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Stream {

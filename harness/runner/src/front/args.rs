@@ -10,6 +10,9 @@ use libtest_mimic::{Arguments, ColorSetting, FormatSetting};
 use crate::conduct::Ignored;
 use crate::suite::EXCLUSIVE;
 
+/// The start of the help, by which the `gpugate` command knows a binary without starting it.
+pub const SIGNATURE: &str = HELP.split_at(32).0;
+
 const HELP: &str = "\
 A test binary on gpugate. It takes libtest's arguments:
 

@@ -1,0 +1,38 @@
+//! Doing many slow things at once.
+
+use std::io::Write;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::{Duration, Instant};
+
+const PROGRESS_EVERY: Duration = Duration::from_secs(3);
+
+/// `work` done on each item, on every core. If that takes a while, says how far `task` has come.
+pub fn map<T: Sync, R: Send>(task: &str, items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    let (next, (sender, receiver)) = (&AtomicUsize::new(0), mpsc::channel());
+    let mut done = Vec::with_capacity(items.len());
+    std::thread::scope(|scope| {
+        for sender in vec![sender; cores] {
+            let work = &work;
+            scope.spawn(move || {
+                let indices = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
+                let mut mine = indices.map_while(|index| Some((index, work(items.get(index)?))));
+                mine.try_for_each(|result| sender.send(result)).ok();
+            });
+        }
+        let mut told = Instant::now();
+        loop {
+            match receiver.recv_timeout(PROGRESS_EVERY.saturating_sub(told.elapsed())) {
+                Ok(result) => done.push(result),
+                Err(RecvTimeoutError::Disconnected) => break,
+                Err(RecvTimeoutError::Timeout) => {
+                    writeln!(std::io::stderr(), "{task}: {} of {}", done.len(), items.len()).ok();
+                    told = Instant::now();
+                }
+            }
+        }
+    });
+    done.sort_by_key(|(index, _)| *index);
+    done.into_iter().map(|(_, result)| result).collect()
+}
