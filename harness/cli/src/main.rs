@@ -8,6 +8,8 @@ mod output;
 mod parallel;
 mod probe;
 mod project;
+mod records;
+mod report;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -33,6 +35,7 @@ struct Cli {
 enum Command {
     Probe(probe::Args),
     Facts(facts::Args),
+    Report(report::Args),
 }
 
 fn main() -> ExitCode {
@@ -46,5 +49,6 @@ fn run(cli: Cli) -> anyhow::Result<Exit> {
     match cli.command {
         Command::Probe(args) => probe::run(args, &project()?),
         Command::Facts(args) => facts::run(args, &project()?),
+        Command::Report(args) => report::run(args, &project()?),
     }
 }

@@ -17,7 +17,9 @@ pub use bug::{Bug, BugError, Tracker};
 pub use lane::{Lane, LaneSuite, TestSet};
 pub use marker::{Excuse, Failure, GpuCount, Marker, Place, Rule, Tier};
 pub use plan::{Guards, Placement, Plan, Planner, Reason, Run, Step};
-pub use record::{PlanRecord, Planned, Record, ResultRecord, SuiteRecord};
+pub use record::{
+    PlanRecord, Planned, Record, ResultRecord, SealRecord, Shard, StartRecord, SuiteRecord,
+};
 pub use skiplist::{Entry, Match, Pattern, Skiplist, Table};
 pub use test::{BinaryId, Harness, Manifest, Test};
 pub use verdict::{Attempt, Judgement, Outcome, Verdict, judge};

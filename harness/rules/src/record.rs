@@ -1,21 +1,89 @@
 //! The lines of a run's record file.
 
+use std::fmt;
+use std::str::FromStr;
+
 use gpugate_capabilities::{FormatVersion, Machine};
 use serde::{Deserialize, Serialize};
 
-use crate::{BinaryId, Bug, Judgement, Plan, Reason};
+use crate::{BinaryId, Bug, Judgement, Plan, Reason, TestSet};
 
 /// One line of a record file.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Record {
+    /// `gpugate run` began. If no seal follows, it was killed.
+    Start(StartRecord),
     /// A binary was listed. Its plans follow.
     Suite(SuiteRecord),
     /// What was to be done with a test, whether or not the run selected it.
     Plan(PlanRecord),
     /// What came of a test. One that nextest retried has several.
     Result(ResultRecord),
+    /// `gpugate run` ended.
+    Seal(SealRecord),
 }
+
+/// What a run set out to do.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct StartRecord {
+    /// The version of the format.
+    pub format: FormatVersion,
+    /// The id of the run that this line and those after it belong to.
+    pub run: String,
+    /// When it began, in seconds since 1970.
+    pub time: u64,
+    /// The lane that it is held to, or saves.
+    pub lane: Option<String>,
+    /// Its part of the suite, if that is split among several runs.
+    pub shard: Option<Shard>,
+}
+
+/// How a run ended.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SealRecord {
+    /// Whether anything but its shard left tests out: a name, a filterset or a default filter.
+    pub filtered: bool,
+    /// The tests that its filter and its shard picked, skipped ones included, from the binaries
+    /// that keep records. `cargo test` does not tell.
+    pub selected: Option<TestSet>,
+    /// The code that `gpugate run` exits with.
+    pub exit: i32,
+    /// What failed the run apart from its tests, such as a lane's tests being lost.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub complaints: Vec<String>,
+}
+
+/// One part of a suite, written as `2/3`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Shard {
+    /// Which part, from 1.
+    pub index: u16,
+    /// Of how many.
+    pub total: u16,
+}
+
+impl FromStr for Shard {
+    type Err = String;
+
+    /// Also takes the value of nextest's `--partition`, as in `hash:2/3`.
+    fn from_str(text: &str) -> Result<Self, String> {
+        let parse = || {
+            let (index, total) = text.rsplit(':').next()?.split_once('/')?;
+            let (index, total) = (index.parse().ok()?, total.parse().ok()?);
+            (1..=total).contains(&index).then_some(Self { index, total })
+        };
+        parse().ok_or_else(|| format!("`{text}` is not a shard: write M/N, with M from 1 to N"))
+    }
+}
+
+impl fmt::Display for Shard {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.index, self.total)
+    }
+}
+
+gpugate_capabilities::serde_as_text!(Shard);
 
 /// A binary, and the machine that its plans were made for.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -92,6 +160,9 @@ pub struct ResultRecord {
     pub devices: Vec<usize>,
     /// How long its body ran, without any wait for a device.
     pub seconds: f64,
+    /// Whether nextest ran it again because the result before this one failed.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub retry: bool,
     /// The end of what it printed, unless it passed.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub output: String,

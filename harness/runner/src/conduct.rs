@@ -161,6 +161,7 @@ impl Conductor {
             test: row.name.clone(),
             devices,
             seconds: progress.duration.as_secs_f64(),
+            retry: is_retry,
             output: match judgement.verdict {
                 Verdict::Pass => String::new(),
                 _ => progress.console.text(),

@@ -143,10 +143,11 @@ impl<'a> Session<'a> {
         let site = self.site(&header, false, false)?;
         let mut console = Terminal { captured: None, owner: self.run.owner };
         let conductor = Conductor::new(header)?;
+        let is_retry = Variables::split_environment().0.is_retry();
         Ok(conductor.conduct_named(
             name,
             row.as_ref(),
-            (self.args.ignored, false),
+            (self.args.ignored, is_retry),
             &site,
             &mut console,
         ))

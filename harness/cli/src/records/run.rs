@@ -1,0 +1,116 @@
+//! All that one run recorded.
+
+use std::collections::BTreeMap;
+
+use gpugate_capabilities::Machine;
+use gpugate_rules::{
+    BinaryId, Planned, Record, ResultRecord, SealRecord, Shard, StartRecord, Verdict,
+};
+
+#[derive(Debug, Default)]
+pub struct Run {
+    pub id: String,
+    /// When it began, in seconds since 1970.
+    pub time: u64,
+    pub lane: Option<String>,
+    /// The machine with the facts that all binaries read, unless none was listed.
+    pub machine: Option<Machine>,
+    /// Only `gpugate run` leaves a start.
+    pub start: Option<StartRecord>,
+    /// A run with a start and no seal was killed.
+    pub seal: Option<SealRecord>,
+    pub tests: BTreeMap<BinaryId, BTreeMap<String, TestRecords>>,
+    /// The file and number of its last line, if that was cut off.
+    pub cut_off: Option<String>,
+    /// The same for two copies of a run.
+    pub(super) fingerprint: u64,
+}
+
+/// What a run recorded of one test.
+#[derive(Debug, Default)]
+pub struct TestRecords {
+    /// Its last plan. A setup script can have a binary planned again.
+    pub plan: Option<Planned>,
+    /// Its results in order: several after retries or a stress run.
+    pub results: Vec<ResultRecord>,
+}
+
+impl Run {
+    pub(super) fn new(id: &str, time: u64) -> Self {
+        Self { id: id.to_owned(), time, ..Self::default() }
+    }
+
+    pub(super) fn add(&mut self, record: Record) {
+        match record {
+            Record::Start(start) => {
+                self.lane = start.lane.clone().or(self.lane.take());
+                self.start = Some(start);
+            }
+            Record::Suite(suite) => {
+                self.lane = self.lane.take().or(suite.lane);
+                self.tests.entry(suite.binary).or_default();
+                match &mut self.machine {
+                    Some(machine) => machine.merge(&suite.machine),
+                    None => self.machine = Some(suite.machine),
+                }
+            }
+            Record::Plan(plan) => self.test(plan.binary, plan.test).plan = Some(plan.plan),
+            Record::Result(result) => {
+                let results = &mut self.test(result.binary.clone(), result.test.clone()).results;
+                results.reserve_exact(usize::from(results.is_empty()));
+                results.push(result);
+            }
+            Record::Seal(seal) => {
+                for (binary, names) in seal.selected.iter().flatten() {
+                    let tests = self.tests.entry(binary.clone()).or_default();
+                    for name in names {
+                        if !tests.contains_key(name) {
+                            tests.insert(name.clone(), TestRecords::default());
+                        }
+                    }
+                }
+                self.seal = Some(seal);
+            }
+        }
+    }
+
+    fn test(&mut self, binary: BinaryId, name: String) -> &mut TestRecords {
+        self.tests.entry(binary).or_default().entry(name).or_default()
+    }
+
+    /// Every test that was planned, selected or run, in order.
+    pub fn tests(&self) -> impl Iterator<Item = (&BinaryId, &str, &TestRecords)> {
+        self.tests.iter().flat_map(|(binary, tests)| {
+            tests.iter().map(move |(name, records)| (binary, name.as_str(), records))
+        })
+    }
+
+    pub fn shard(&self) -> Option<Shard> {
+        self.start.as_ref()?.shard
+    }
+
+    /// Whether it looks like `cargo nextest list`: there were tests to run, and none did. A run
+    /// that skipped everything has no results either, but is a real one.
+    pub fn is_listing(&self) -> bool {
+        self.start.is_none()
+            && self.tests().all(|(.., test)| test.results.is_empty())
+            && self.tests().any(|(.., test)| test.is_meant_to_run())
+    }
+}
+
+impl TestRecords {
+    pub fn is_meant_to_run(&self) -> bool {
+        !matches!(self.plan, Some(Planned::Skip(_) | Planned::Ignored(_)))
+    }
+
+    /// The worst result, and what it counts as: a failure that nextest's retry made good is flaky.
+    pub fn worst(&self) -> Option<(Verdict, &ResultRecord)> {
+        let counted = self.results.iter().enumerate().map(|(index, result)| {
+            let mut retries = self.results[index + 1..].iter().take_while(|later| later.retry);
+            let verdict = result.judgement.verdict;
+            let is_made_good = verdict.is_red() && retries.any(|r| !r.judgement.verdict.is_red());
+            (if is_made_good { Verdict::Flaky } else { verdict }, result)
+        });
+        counted.max_by_key(|(verdict, _)| *verdict)
+    }
+}

@@ -1,0 +1,160 @@
+//! One machine of a report, and what its runs leave in doubt.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::mem::discriminant;
+
+use gpugate_capabilities::{Fact, Facts, Machine, Reading, Stack};
+use gpugate_rules::Shard;
+use serde::Serialize;
+
+use super::cell::{Cell, Status};
+use crate::records::Run;
+
+/// Where a card is plugged in says nothing of what it can do.
+const POSITIONAL: [&str; 7] = [
+    "gpu.multi_gpu_board_group_id",
+    "gpu.pci_bus_id",
+    "gpu.pci_device_id",
+    "gpu.pci_domain_id",
+    "gpu.numa_id",
+    "gpu.host_numa_id",
+    "gpu.egl_index",
+];
+
+#[derive(Debug, Default, Serialize)]
+pub struct Column {
+    pub name: String,
+    pub lane: Option<String>,
+    pub machine: Option<Machine>,
+    pub runs: Vec<RunFacts>,
+    /// How many tests have each status.
+    pub counts: BTreeMap<Status, usize>,
+    /// What makes the report red, apart from its tests.
+    pub problems: Vec<String>,
+    /// What limits the report's worth, without making it red.
+    pub caveats: Vec<String>,
+    /// One for each of the report's tests.
+    #[serde(skip)]
+    pub cells: Vec<Cell>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct RunFacts {
+    pub id: String,
+    pub time: u64,
+    pub shard: Option<Shard>,
+    pub sealed: bool,
+    pub filtered: Option<bool>,
+    pub exit: Option<i32>,
+}
+
+impl Column {
+    /// Whether `run` was in this lane, or, with no lane, on a like machine.
+    pub fn takes(&self, run: &Run) -> bool {
+        match (&self.lane, &self.machine, &run.machine) {
+            _ if self.lane != run.lane => false,
+            (Some(_), ..) | (None, None, None) => true,
+            (None, Some(ours), Some(theirs)) => {
+                discriminant(&ours.stack) == discriminant(&theirs.stack)
+                    && ours.devices.len() == theirs.devices.len()
+                    && difference(ours, theirs).is_none()
+            }
+            _ => false,
+        }
+    }
+
+    /// Notes how `run` went. `has_red` says whether its tests account for a failing exit code.
+    pub fn admit(&mut self, run: &Run, has_red: bool) {
+        match (&mut self.machine, &run.machine) {
+            (Some(ours), Some(theirs)) if self.lane.is_none() => ours.merge(theirs),
+            (Some(_), _) => {}
+            (None, theirs) => self.machine.clone_from(theirs),
+        }
+        let (id, shard, seal) = (&run.id, run.shard(), run.seal.as_ref());
+        let name = shard.map_or(format!("run {id}"), |shard| format!("shard {shard} (run {id})"));
+        match seal {
+            None if run.start.is_some() => {
+                self.problems.push(format!("{name} has no seal: it was killed, or is still going"));
+            }
+            None => self.caveats.push(format!(
+                "{name} is not sealed, so this report cannot vouch for its completeness: \
+                 `gpugate run` seals its records"
+            )),
+            Some(seal) if !seal.complaints.is_empty() => {
+                self.problems.extend(seal.complaints.iter().cloned());
+            }
+            Some(seal) if seal.exit != 0 && !has_red => self.problems.push(format!(
+                "{name} exited with code {}, for a cause outside these records: see its output",
+                seal.exit
+            )),
+            Some(_) => {}
+        }
+        if let Some(line) = &run.cut_off {
+            self.caveats.push(format!("{line}: the last line is cut off, and was left out"));
+        }
+        self.runs.push(RunFacts {
+            id: id.clone(),
+            time: run.time,
+            shard,
+            sealed: seal.is_some(),
+            filtered: seal.map(|seal| seal.filtered),
+            exit: seal.map(|seal| seal.exit),
+        });
+    }
+
+    /// The shards that its runs' sisters should have covered.
+    pub fn missing_shards(&self) -> Vec<Shard> {
+        let present: BTreeSet<Shard> = self.runs.iter().filter_map(|run| run.shard).collect();
+        let totals: BTreeSet<u16> = present.iter().map(|shard| shard.total).collect();
+        let all = |total| (1..=total).map(move |index| Shard { index, total });
+        totals.into_iter().flat_map(all).filter(|shard| !present.contains(shard)).collect()
+    }
+
+    /// Its GPUs and system, in a few words.
+    pub fn hardware(&self) -> String {
+        let Some(machine) = &self.machine else { return "unknown machine".to_owned() };
+        let mut models = BTreeMap::<&str, usize>::new();
+        machine.devices.iter().for_each(|device| *models.entry(device.name()).or_default() += 1);
+        let model = |(name, count)| match count {
+            1 => String::from(name),
+            _ => format!("{count} x {name}"),
+        };
+        let gpus = match machine.stack {
+            Stack::Usable => Vec::from_iter(models.into_iter().map(model)).join(" + "),
+            Stack::Absent { .. } => "no GPU".to_owned(),
+            Stack::Broken { .. } => "broken GPU stack".to_owned(),
+            Stack::Unprobed => "host only".to_owned(),
+        };
+        machine.facts.value("os").map_or(gpus.clone(), |os| format!("{gpus}, {os}"))
+    }
+}
+
+/// Names each column after its lane, or its hardware and whatever sets it apart from its like.
+pub fn name(columns: &mut [Column]) {
+    let plain = Vec::from_iter(columns.iter().map(|c| c.lane.clone().unwrap_or(c.hardware())));
+    for index in 0..columns.len() {
+        let twins =
+            (0..columns.len()).filter(|&other| other != index && plain[other] == plain[index]);
+        let marks: BTreeSet<String> = twins
+            .filter_map(|other| {
+                let (fact, reading) =
+                    difference(columns[index].machine.as_ref()?, columns[other].machine.as_ref()?)?;
+                Some(format!(", {fact} {}", crate::probe::cell(reading)))
+            })
+            .collect();
+        columns[index].name = plain[index].clone() + &String::from_iter(marks);
+    }
+}
+
+/// A fact that both machines have read, with different results, and its reading on `ours`.
+fn difference<'a>(ours: &'a Machine, theirs: &Machine) -> Option<(&'a Fact, &'a Reading)> {
+    let among = |ours: &'a Facts, theirs: &Facts| {
+        ours.iter().find(|(fact, reading)| {
+            theirs.get(fact).is_some_and(|other| other.value() != reading.value())
+                && !POSITIONAL.contains(&fact.spec().name)
+        })
+    };
+    let mut devices = ours.devices.iter().zip(&theirs.devices);
+    among(&ours.facts, &theirs.facts)
+        .or_else(|| devices.find_map(|(a, b)| among(&a.facts, &b.facts)))
+}
