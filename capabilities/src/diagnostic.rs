@@ -39,14 +39,27 @@ impl Diagnostic {
 
     /// Shows the diagnostic as rustc would, under the line of `source` that it is about.
     pub fn render(&self, severity: Severity, origin: &str, source: &str) -> String {
+        self.render_excerpt(severity, (origin, 1), source)
+    }
+
+    /// Like [`render`](Self::render), where `source` is the part of a file from a given line on.
+    pub fn render_excerpt(
+        &self,
+        severity: Severity,
+        (origin, first_line): (&str, usize),
+        source: &str,
+    ) -> String {
         let level = match severity {
             Severity::Error => Level::ERROR,
             Severity::Warning => Level::WARNING,
         };
-        let span =
-            source.floor_char_boundary(self.span.start)..source.ceil_char_boundary(self.span.end);
+        // An editor shows no byte-order mark, and so counts no column for it.
+        let shown = source.trim_start_matches('\u{feff}');
+        let [start, end] = [self.span.start, self.span.end]
+            .map(|at| at.saturating_sub(source.len() - shown.len()));
+        let span = shown.floor_char_boundary(start)..shown.ceil_char_boundary(end);
         let mark = AnnotationKind::Primary.span(span).label(self.hint.as_deref());
-        let snippet = Snippet::source(source).path(origin).annotation(mark);
+        let snippet = Snippet::source(shown).line_start(first_line).path(origin).annotation(mark);
         Renderer::plain().render(&[level.primary_title(&self.message).element(snippet)])
     }
 }

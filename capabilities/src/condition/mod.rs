@@ -35,6 +35,11 @@ impl Condition {
         Expr::observed(fact, reading.value()?).to_string().parse().ok()
     }
 
+    /// Its text with the operands of `&&`, `||` and `in` sorted, for telling that two are alike.
+    pub fn canonical(&self) -> String {
+        self.0.sorted().to_string()
+    }
+
     /// The facts that it names itself, named conditions among them.
     pub fn mentions(&self) -> Vec<&Fact> {
         self.0.facts()

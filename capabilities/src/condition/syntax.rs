@@ -102,6 +102,20 @@ impl Expr {
         }
     }
 
+    pub fn sorted(&self) -> Self {
+        let mut sorted = self.clone();
+        match &mut sorted {
+            Self::Any(parts) | Self::All(parts) => {
+                *parts = parts.iter().map(Self::sorted).collect();
+                parts.sort_by_cached_key(Self::to_string);
+            }
+            Self::Not(inner) => **inner = inner.sorted(),
+            Self::In(_, literals) => literals.sort_by(|a, b| a.text.cmp(&b.text)),
+            _ => {}
+        }
+        sorted
+    }
+
     fn binding(&self) -> u8 {
         match self {
             Self::Any(_) => 0,

@@ -39,12 +39,29 @@ impl Source {
         Error::Input(rendered.trim_start_matches("error: ").to_owned())
     }
 
+    /// Where each of its lines starts.
+    pub fn line_starts(&self) -> Vec<usize> {
+        [0].into_iter().chain(self.text.match_indices('\n').map(|(at, _)| at + 1)).collect()
+    }
+
     /// Reads the text as TOML.
     pub fn toml<T: serde::de::DeserializeOwned>(&self) -> Result<T> {
-        toml::from_str(&self.text).map_err(|error| self.error(&toml_diagnostic(&error)))
+        toml::from_str(&self.text).map_err(|error| self.error(&toml_diagnostic(&error, &self.text)))
     }
 }
 
-pub(crate) fn toml_diagnostic(error: &toml::de::Error) -> Diagnostic {
-    Diagnostic::new(error.message().trim(), error.span().unwrap_or(0..0))
+pub(crate) fn toml_diagnostic(error: &toml::de::Error, text: &str) -> Diagnostic {
+    let span = error.span().unwrap_or(0..0);
+    let start = text[..text.floor_char_boundary(span.start)].rfind('\n').map_or(0, |at| at + 1);
+    let line = text[start..].lines().next().unwrap_or_default();
+    let hint = if line.starts_with("<<<<<<<") {
+        Some("this is a merge conflict: resolve it")
+    } else if line.contains(['“', '”', '‘', '’']) {
+        Some("use straight quotes")
+    } else if line.contains(['\u{a0}', '\u{200b}']) {
+        Some("this line holds a no-break or zero-width space: type it again")
+    } else {
+        None
+    };
+    Diagnostic { message: error.message().trim().to_owned(), span, hint: hint.map(str::to_owned) }
 }

@@ -60,7 +60,7 @@ fn nvbug(lower: &str) -> Option<Tracker> {
     let rest = ["spro.nvidia.com/bug", "s.nvidia.com", "s", ""]
         .into_iter()
         .find_map(|suffix| rest.strip_prefix(suffix))?;
-    number(rest.trim_matches([' ', '#', '-', '_', '/', ':'])).map(Tracker::Nvbug)
+    number(rest.trim_matches([' ', '\u{a0}', '#', '-', '_', '/', ':'])).map(Tracker::Nvbug)
 }
 
 fn is_name(text: &str) -> bool {

@@ -20,6 +20,6 @@ pub use plan::{Guards, Placement, Plan, Planner, Reason, Run, Step};
 pub use record::{
     PlanRecord, Planned, Record, ResultRecord, SealRecord, Shard, StartRecord, SuiteRecord,
 };
-pub use skiplist::{Entry, Match, Pattern, Skiplist, Table};
+pub use skiplist::{Entry, Layout, Match, Pattern, Skiplist, Table};
 pub use test::{BinaryId, Harness, Manifest, Test};
 pub use verdict::{Attempt, Judgement, Outcome, Verdict, judge};

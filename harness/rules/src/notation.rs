@@ -11,7 +11,8 @@ use crate::{Bug, Excuse, Failure, GpuCount, Marker};
 
 /// The most copies of a body that run at once.
 pub const MAX_THREADS: u32 = 1024;
-const MAX_ATTEMPTS: u32 = 100;
+/// The most attempts that a flaky test is given.
+pub const MAX_ATTEMPTS: u32 = 100;
 const DEFAULT_ATTEMPTS: u32 = 3;
 
 /// The keys that [`Field::marker`] reads.
@@ -57,6 +58,8 @@ pub enum Datum<S> {
     Text(String),
     /// Further keys and values.
     Fields(Vec<Field<S>>),
+    /// Several values, each under the key of the whole.
+    List(Vec<Field<S>>),
     /// Something that no marker takes.
     Other,
 }
@@ -121,7 +124,7 @@ impl<S: Clone> Field<S> {
 
     /// The mistake of being none of the `known` keys.
     pub fn unknown(&self, what: &str, known: &[&str]) -> Mistake<S> {
-        let message = format!("unknown {what} `{}`", self.key);
+        let message = format!("unknown {what} `{}`", self.key.escape_debug());
         Mistake::new(&self.key_at, message, did_you_mean(&self.key, known))
     }
 
@@ -155,16 +158,15 @@ impl<S: Clone> Field<S> {
             }
             _ => return Err(self.expected(&format!("these keys: {}", known.join(", ")))),
         };
-        for (index, field) in fields.iter().enumerate() {
-            if !known.contains(&&*field.key) {
-                return Err(field.unknown("key", known));
-            }
-            if fields[..index].iter().any(|earlier| earlier.key == field.key) {
+        let mut given = vec![None; known.len()];
+        for field in fields {
+            let index = index_of(&field.key, known).ok_or_else(|| field.unknown("key", known))?;
+            if given[index].replace(field).is_some() {
                 let message = format!("`{}` is given twice", field.key);
                 return Err(Mistake::new(&field.key_at, message, None));
             }
         }
-        let get = |key| fields.iter().find(|field| field.key == key);
+        let get = |key| given[index_of(key, known)?];
         let lacks = |key, hint: &str| {
             Mistake::new(&self.key_at, format!("`{}` needs `{key}`", self.key), hint.to_owned())
         };
@@ -259,6 +261,19 @@ impl<S: Clone> Field<S> {
         };
         count.ok_or_else(|| self.expected("a number, or a range such as \"2..\" or \"2..=4\""))
     }
+}
+
+/// Where `key` stands among `keys`. Test binaries read lists unoptimised, where this plain loop
+/// is several times quicker than `position`.
+pub fn index_of(key: &str, keys: &[&str]) -> Option<usize> {
+    let mut index = 0;
+    while index < keys.len() {
+        if keys[index].len() == key.len() && *keys[index] == *key {
+            return Some(index);
+        }
+        index += 1;
+    }
+    None
 }
 
 fn gpu_range(text: &str) -> Option<GpuCount> {

@@ -26,6 +26,11 @@ impl Table {
     /// Each of them.
     pub const ALL: [Self; 5] = [Self::Skip, Self::Xfail, Self::Flaky, Self::Require, Self::Mark];
 
+    /// The table of this name.
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|table| table.name() == name)
+    }
+
     /// Its name in a list.
     pub fn name(self) -> &'static str {
         match self {
@@ -83,6 +88,17 @@ pub struct Entry {
     pub reason: Option<String>,
     /// The year, month and day by which it should be looked at again, and that date's bytes.
     pub review_by: Option<((u16, u8, u8), Range<usize>)>,
+    /// Where the rest of it stands in the list.
+    pub layout: Layout,
+}
+
+/// The bytes of an entry's parts in its list.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Layout {
+    /// The end of its last value.
+    pub end: usize,
+    /// The values of its `when` and its `requires`.
+    pub conditions: Vec<Range<usize>>,
 }
 
 impl Entry {

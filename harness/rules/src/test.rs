@@ -17,7 +17,9 @@ impl BinaryId {
     /// Whether `pattern` names this binary. `-` and `_` are alike, since a binary run by
     /// `cargo test` knows only its crate's name, in which cargo has replaced the one by the other.
     pub fn is_named_by(&self, pattern: &Wildcard) -> bool {
-        Wildcard::new(&pattern.to_string().replace('-', "_")).matches(&self.0.replace('-', "_"))
+        let alike = |text: &str| text.replace('-', "_");
+        pattern.matches(&self.0)
+            || Wildcard::new(&alike(&pattern.to_string())).matches(&alike(&self.0))
     }
 }
 

@@ -1,117 +1,154 @@
-//! Reads one entry of a skiplist.
+//! Reads what one entry of a skiplist says.
 
-use std::ops::Range;
+use std::collections::HashMap;
 
-use gpugate_capabilities::{Diagnostic, Wildcard};
-use gpugate_rules::notation::{Datum, Field, Mistake};
-use gpugate_rules::{Entry, Marker, Pattern, Place, Rule, Table, Tier};
-use toml::Spanned;
-use toml::de::{DeString, DeTable, DeValue};
+use gpugate_capabilities::{Condition, Diagnostic, Wildcard};
+use gpugate_rules::notation::{Datum, Mistake, Stated, index_of};
+use gpugate_rules::{Entry, Layout, Marker, Pattern, Place, Rule, Table, Tier};
+use toml::value::Datetime;
 
-type Span = Range<usize>;
+use super::{Field, Span, Written};
+
 type Read<T> = Result<T, Mistake<Span>>;
 
-/// `span` is the entry's header in the list's `text`.
-pub(super) fn read(
-    table: Table,
-    keys: &DeTable<'_>,
-    place: Place,
-    span: Span,
-    text: &str,
-) -> Result<Entry, Diagnostic> {
-    let (tests, rules) = Default::default();
-    let mut entry =
-        Entry { table, place, span, tests, binary: None, rules, reason: None, review_by: None };
-    fill(&mut entry, keys).map(|()| entry).map_err(|mistake| locate(mistake, text))
+/// Reads the entries of one list. Most of them share a few conditions, which are parsed once.
+pub(super) struct Reader<'a> {
+    text: &'a str,
+    /// In the order of [`Table::ALL`].
+    keys: [Vec<&'static str>; 5],
+    conditions: HashMap<&'a str, Condition>,
+    requirements: HashMap<&'a str, Option<Stated>>,
 }
 
-fn fill(entry: &mut Entry, keys: &DeTable<'_>) -> Read<()> {
-    let known = entry.table.keys();
-    let mut fields = Vec::new();
-    for (key, value) in keys {
-        let field = field(key, value);
-        match field.key.as_str() {
-            key if !known.contains(&key) => return Err(field.unknown("key", &known)),
-            "tests" => entry.tests = patterns(key, value)?,
-            "binary" => entry.binary = Some(pattern(field)?),
-            "review_by" => entry.review_by = Some((date(&field, value.get_ref())?, value.span())),
-            "reason" => {
-                entry.reason = Some(field.text()?);
-                fields.push(field);
+impl<'a> Reader<'a> {
+    pub fn new(text: &'a str) -> Self {
+        let (conditions, requirements) = Default::default();
+        Self { text, keys: Table::ALL.map(Table::keys), conditions, requirements }
+    }
+
+    pub fn read(&mut self, written: Written, place: Place) -> Result<Entry, Diagnostic> {
+        let Written { table, header, fields } = written;
+        let mut entry = Entry {
+            table,
+            place,
+            layout: Layout { end: end(&fields).max(header.end), conditions: Vec::new() },
+            span: header,
+            tests: Vec::new(),
+            binary: None,
+            rules: Vec::with_capacity(1),
+            reason: None,
+            review_by: None,
+        };
+        match self.fill(&mut entry, fields) {
+            Ok(()) => Ok(entry),
+            Err(mistake) => Err(locate(mistake, self.text)),
+        }
+    }
+
+    fn fill(&mut self, entry: &mut Entry, fields: Vec<Field>) -> Read<()> {
+        let known = &self.keys[entry.table as usize];
+        let is_one_marker = !matches!(entry.table, Table::Require | Table::Mark);
+        let (mut markers, mut when) = (Vec::with_capacity(fields.len()), None);
+        for field in fields {
+            if index_of(&field.key, known).is_none() {
+                return Err(field.unknown("key", known));
             }
-            _ => fields.push(field),
-        }
-    }
-    if entry.tests.is_empty() {
-        let hint = "add `tests = [\"name\"]`; `\"*\"` names every test".to_owned();
-        return Err(Mistake::new(&entry.span, "this entry names no test", hint));
-    }
-
-    let mut when = None;
-    let markers = if let Table::Require | Table::Mark = entry.table {
-        for field in fields.extract_if(.., |field| matches!(&*field.key, "when" | "reason")) {
-            if field.key == "when" {
-                when = Some(field.condition()?);
+            match field.key.as_bytes() {
+                b"tests" => entry.tests = patterns(&field)?,
+                b"binary" => entry.binary = Some(pattern(&field)?),
+                b"review_by" => entry.review_by = Some((date(&field)?, field.value_at)),
+                b"when" => {
+                    when = Some(once(&mut self.conditions, self.text, &field, Field::condition)?);
+                    entry.layout.conditions.push(field.value_at);
+                }
+                b"reason" => {
+                    entry.reason = Some(field.text()?);
+                    if is_one_marker {
+                        markers.push(field);
+                    }
+                }
+                _ => markers.push(field),
             }
         }
-        fields
-    } else {
-        let (key, at) = (entry.table.name().to_owned(), &entry.span);
-        vec![Field { key, key_at: at.clone(), value: Datum::Fields(fields), value_at: at.clone() }]
-    };
-    for field in markers {
-        let Some(mut stated) = field.marker()? else { continue };
-        if when.is_some() && stated.when.is_some() {
-            return Err(Mistake::new(&field.key_at, "`when` is given twice", None));
+        if entry.tests.is_empty() {
+            let hint = "add `tests = [\"name\"]`; `\"*\"` names every test".to_owned();
+            return Err(Mistake::new(&entry.span, "this entry names no test", hint));
         }
-        if let Marker::ThreadUnsafe { reason: reason @ None } = &mut stated.marker {
-            reason.clone_from(&entry.reason);
+
+        if is_one_marker {
+            let (key, at, value) = (entry.table.name().into(), &entry.span, Datum::Fields(markers));
+            markers = vec![Field { key, key_at: at.clone(), value, value_at: at.clone() }];
         }
-        let (when, place) = (stated.when.or_else(|| when.clone()), entry.place.clone());
-        entry.rules.push(Rule { marker: stated.marker, when, place, tier: Tier::Entry });
+        for field in &markers {
+            let stated = if field.key == "requires" {
+                entry.layout.conditions.push(field.value_at.clone());
+                once(&mut self.requirements, self.text, field, Field::marker)?
+            } else {
+                field.marker()?
+            };
+            let Some(mut stated) = stated else { continue };
+            if when.is_some() && stated.when.is_some() {
+                return Err(Mistake::new(&field.key_at, "`when` is given twice", None));
+            }
+            if let Marker::ThreadUnsafe { reason: reason @ None } = &mut stated.marker {
+                reason.clone_from(&entry.reason);
+            }
+            let (when, place) = (stated.when.or_else(|| when.clone()), entry.place.clone());
+            entry.rules.push(Rule { marker: stated.marker, when, place, tier: Tier::Entry });
+        }
+        if entry.rules.is_empty() {
+            let hint = format!("it takes: {}", known.join(", "));
+            return Err(Mistake::new(&entry.span, "this entry says nothing of its tests", hint));
+        }
+        Ok(())
     }
-    if entry.rules.is_empty() {
-        let hint = format!("it takes: {}", known.join(", "));
-        return Err(Mistake::new(&entry.span, "this entry says nothing of its tests", hint));
+}
+
+/// What `read` makes of `field`, or has made of a value that `list` spells alike.
+fn once<'a, T: Clone>(
+    known: &mut HashMap<&'a str, T>,
+    list: &'a str,
+    field: &Field,
+    read: fn(&Field) -> Read<T>,
+) -> Read<T> {
+    let spelling = &list[field.value_at.clone()];
+    if let Some(value) = known.get(spelling) {
+        return Ok(value.clone());
     }
-    Ok(())
+    let value = read(field)?;
+    known.insert(spelling, value.clone());
+    Ok(value)
 }
 
-fn field(key: &Spanned<DeString<'_>>, value: &Spanned<DeValue<'_>>) -> Field<Span> {
-    let datum = match value.get_ref() {
-        DeValue::String(text) => Datum::Text(text.to_string()),
-        DeValue::Boolean(flag) => Datum::Bool(*flag),
-        DeValue::Integer(number) => {
-            i64::from_str_radix(number.as_str(), number.radix()).map_or(Datum::Other, Datum::Int)
-        }
-        DeValue::Table(keys) => Datum::Fields(keys.iter().map(|(k, v)| field(k, v)).collect()),
-        _ => Datum::Other,
+fn end(fields: &[Field]) -> usize {
+    fields.last().map_or(0, |last| match &last.value {
+        Datum::Fields(inner) => end(inner).max(last.value_at.end),
+        _ => last.value_at.end,
+    })
+}
+
+fn patterns(field: &Field) -> Read<Vec<Pattern>> {
+    let items = match &field.value {
+        Datum::List(items) => items,
+        _ => std::slice::from_ref(field),
     };
-    let name: &str = key.get_ref();
-    Field { key: name.to_owned(), key_at: key.span(), value: datum, value_at: value.span() }
+    let mut patterns = Vec::with_capacity(items.len());
+    for item in items {
+        patterns.push(pattern(item)?);
+    }
+    Ok(patterns)
 }
 
-fn patterns(key: &Spanned<DeString<'_>>, value: &Spanned<DeValue<'_>>) -> Read<Vec<Pattern>> {
-    let items = match value.get_ref() {
-        DeValue::Array(items) => &items[..],
-        _ => std::slice::from_ref(value),
-    };
-    items.iter().map(|item| pattern(field(key, item))).collect()
-}
-
-fn pattern(field: Field<Span>) -> Read<Pattern> {
+fn pattern(field: &Field) -> Read<Pattern> {
     let text = field.text()?;
     // A name copied from nextest's output may carry the tag that marks it for scheduling.
-    let name = text.trim().trim_start_matches("[exclusive] ");
-    Ok(Pattern { wildcard: Wildcard::new(name), span: field.value_at })
+    let name = text.trim();
+    let name = name.strip_prefix("[exclusive] ").unwrap_or(name);
+    Ok(Pattern { wildcard: Wildcard::new(name), span: field.value_at.clone() })
 }
 
-fn date(field: &Field<Span>, value: &DeValue<'_>) -> Read<(u16, u8, u8)> {
-    let datetime = match value {
-        DeValue::Datetime(datetime) => Some(*datetime),
-        DeValue::String(text) => text.trim().parse().ok(),
-        _ => None,
-    };
+fn date(field: &Field) -> Read<(u16, u8, u8)> {
+    let datetime = field.text().ok().and_then(|text| text.trim().parse::<Datetime>().ok());
     let date = datetime.and_then(|datetime| datetime.date);
     date.map(|date| (date.year, date.month, date.day))
         .ok_or_else(|| field.expected("a date as year-month-day, as in 2027-07-01"))

@@ -1,66 +1,61 @@
 //! Reads skiplists.
 
+mod document;
 mod entry;
+mod plain;
 
-use gpugate_capabilities::{Diagnostic, did_you_mean};
+use std::ops::Range;
+
+use gpugate_capabilities::Diagnostic;
 use gpugate_rules::{Entry, Place, Skiplist, Table};
-use toml::de::{DeTable, DeValue};
 
-use crate::text_file::toml_diagnostic;
 use crate::{Result, Source, Workspace};
+
+type Span = Range<usize>;
+type Field = gpugate_rules::notation::Field<Span>;
+
+/// An entry as TOML has it.
+#[derive(Debug)]
+struct Written {
+    table: Table,
+    header: Span,
+    fields: Vec<Field>,
+}
 
 /// Every list of the workspace. One that does not load is an error.
 pub fn load(workspace: &Workspace) -> Result<Skiplist> {
     let mut all = Vec::new();
     for path in workspace.skiplist_files()? {
         let source = Source::read(&path, &workspace.root)?;
-        let (entries, problems) = parse(&source);
-        if let Some(problem) = problems.first() {
-            return Err(source.error(problem));
-        }
-        all.extend(entries);
+        all.append(&mut parse_sound(&source)?);
     }
     Ok(Skiplist::new(all))
 }
 
+/// The entries of one list, or the first thing that is wrong with it.
+pub fn parse_sound(source: &Source) -> Result<Vec<Entry>> {
+    let (entries, problems) = parse(source);
+    problems.first().map_or(Ok(entries), |problem| Err(source.error(problem)))
+}
+
 /// The sound entries of one list, and what is wrong with the rest, each in the file's order.
 pub fn parse(source: &Source) -> (Vec<Entry>, Vec<Diagnostic>) {
-    let document = match DeTable::parse(&source.text) {
-        Ok(document) => document.into_inner(),
-        Err(error) => return (Vec::new(), vec![toml_diagnostic(&error)]),
+    let (written, mut problems) = match plain::scan(&source.text) {
+        Some(written) => (written, Vec::new()),
+        None => document::parse(&source.text),
     };
-    let line_starts: Vec<usize> = source.text.match_indices('\n').map(|(at, _)| at + 1).collect();
-    let (mut entries, mut problems) = (Vec::new(), Vec::new());
-    for (key, value) in &document {
-        let name: &str = key.get_ref();
-        let Some(table) = Table::ALL.into_iter().find(|table| table.name() == name) else {
-            let hint = did_you_mean(name, &Table::ALL.map(Table::name));
-            problems
-                .push(Diagnostic::new(format!("unknown table `{name}`"), key.span()).hint(hint));
-            continue;
-        };
-        let not_entries = |span| {
-            Diagnostic::new(format!("`{name}` is a list of entries"), span)
-                .hint(format!("start each with `[[{name}]]`"))
-        };
-        let DeValue::Array(items) = value.get_ref() else {
-            problems.push(not_entries(key.span()));
-            continue;
-        };
-        for item in items {
-            let line = line_starts.partition_point(|&start| start <= item.span().start) as u32 + 1;
-            let place = Place { file: source.name.clone(), line };
-            let entry = match item.get_ref() {
-                DeValue::Table(keys) => entry::read(table, keys, place, item.span(), &source.text),
-                _ => Err(not_entries(item.span())),
-            };
-            match entry {
-                Ok(entry) => entries.push(entry),
-                Err(problem) => problems.push(problem),
-            }
+    let line_starts = source.line_starts();
+    let mut reader = entry::Reader::new(&source.text);
+    let (mut entries, mut line) = (Vec::with_capacity(written.len()), 0);
+    for written in written {
+        while line < line_starts.len() && line_starts[line] <= written.header.start {
+            line += 1;
+        }
+        match reader.read(written, Place { file: source.name.clone(), line: line as u32 }) {
+            Ok(entry) => entries.push(entry),
+            Err(problem) => problems.push(problem),
         }
     }
-    entries.sort_by_key(|entry| entry.span.start);
     problems.sort_by_key(|problem| problem.span.start);
     (entries, problems)
 }
