@@ -1,5 +1,17 @@
 //! Drives fixture crates through the real nextest and `cargo test`, on the fake driver.
 #![cfg(target_os = "linux")]
 
+mod compile_errors;
+mod custom_facts;
+mod devices;
 mod expect;
+mod false_passes;
+mod isolation;
+mod killing;
+mod libtest_flags;
+mod settings;
+mod sharing;
+mod threads;
+mod tools;
 mod verdicts;
+mod watch;

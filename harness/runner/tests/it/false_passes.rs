@@ -1,0 +1,57 @@
+//! Nothing passes unless its body ran.
+
+use gpugate_testkit::{Project, Runner, Scenario, Status};
+
+/// nextest is given the listing of `$LISTED`, and then runs `$RUN`.
+const SWITCH: &str = "#!/bin/sh\nshift\ncase \"$*\" in *--list*) exec \"$LISTED\" \"$@\";; esac\nexec \"$RUN\" \"$@\"\n";
+
+fn source(attributes: &str, name: &str) -> String {
+    format!("gpugate::main!();\n#[gpugate::gpu_test]\n{attributes}\nfn {name}() {{}}\n")
+}
+
+#[test]
+fn a_test_that_changed_after_listing_fails() {
+    let project = Project::new("changes")
+        .test("plain", &source("", "subject"))
+        .test("renamed", &source("", "other"))
+        .test("ignored", &source("#[ignore]", "subject"))
+        .test("skipped", &source("#[gpugate::mark(requires = \"wsl\")]", "subject"))
+        .file("switch.sh", SWITCH)
+        .on(&Scenario::h100());
+    let runner = format!("target.'cfg(all())'.runner = ['sh', {:?}]", project.path("switch.sh"));
+    for (listed, run, ignored, said) in [
+        ("plain", "renamed", "default", "no test named `subject`"),
+        ("plain", "ignored", "default", "has become ignored"),
+        ("plain", "skipped", "default", "has become skipped"),
+        ("ignored", "plain", "only", "has stopped being ignored"),
+        ("skipped", "skipped", "all", "forced to run, but is skipped: needs wsl, which is false"),
+    ] {
+        for isolation in ["warm", "process", "none"] {
+            let mut command = project.runner(Runner::Nextest);
+            command.args(["--test", "plain", "--run-ignored", ignored, "--config", &runner]);
+            command.env("LISTED", project.binary(listed)).env("RUN", project.binary(run));
+            let ran = project.output(command.env("GPUGATE_ISOLATION", isolation));
+            assert_eq!(ran.exited(100).says(said).statuses()["subject"], Status::Fail);
+        }
+    }
+}
+
+#[test]
+fn a_binary_that_is_rebuilt_during_its_run_crosses_no_wires() {
+    let source = "gpugate::main!();\n\
+        #[gpugate::gpu_test] fn a_rebuilds() {\n\
+            let (new, own) = (std::env::var(\"NEW\").unwrap(), std::env::current_exe().unwrap());\n\
+            std::fs::rename(new, own).unwrap();\n}\n\
+        #[gpugate::gpu_test(isolated)] fn b_follows() {}\n";
+    let other =
+        "gpugate::main!();\n#[gpugate::gpu_test] fn one() {}\n#[gpugate::gpu_test] fn two() {}\n";
+    let project =
+        Project::new("rebuilt").test("old", source).test("new", other).on(&Scenario::h100());
+    for name in ["old", "new"] {
+        std::fs::copy(project.binary(name), project.path(name)).unwrap();
+    }
+    let mut command = project.command(project.path("old"));
+    let ran = project.output(command.arg("--test-threads=1").env("NEW", project.path("new")));
+    ran.exited(101).says("the test binary was rebuilt during the run");
+    assert_eq!(ran.statuses().into_values().collect::<Vec<_>>(), [Status::Pass, Status::Fail]);
+}
