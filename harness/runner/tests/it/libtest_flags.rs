@@ -24,7 +24,7 @@ fn they_work_as_under_libtest() {
     // What rust-analyzer passes for Run and Debug lifts an `#[ignore]`, but never a skip.
     let from_editor = |name| run(&[name, "--exact", "--nocapture", "--include-ignored"]);
     from_editor("is_ignored").exited(0).says("1 passed");
-    from_editor("needs_a_newer_gpu").exited(0).says("ignored, needs gpu.sm >= 12.0");
+    from_editor("needs_a_newer_gpu").exited(0).says("ignored (needs gpu.sm >= 12.0");
     run(&["--ignored"]).exited(101).says("1 passed; 2 failed").says("forced to run");
 
     let listed = run(&["--list", "--format", "terse", "--ignored"]);
