@@ -59,6 +59,11 @@ pub fn plain(text: &str) -> Cow<'_, str> {
     text.replace("\r\n", "\n").chars().map(spell).collect::<String>().into()
 }
 
+/// Like [`plain`], for a name, which must also stay on its line.
+pub fn plain_line(text: &str) -> String {
+    plain(text).replace('\n', "\\n").replace('\t', "\\t")
+}
+
 /// Drops what a closed pipe will not take. The command goes on, since `| head` must change
 /// neither what it does nor its exit code.
 struct Quiet<W>(W);
@@ -77,5 +82,14 @@ impl<W: Write> Write for Quiet<W> {
 
     fn flush(&mut self) -> io::Result<()> {
         unless_closed(self.0.flush(), ())
+    }
+}
+
+/// A JSON array that is written as it is made, since a fleet's would fill the memory.
+pub struct Streamed<F>(pub F);
+
+impl<F: Fn() -> I, I: Iterator<Item: serde::Serialize>> serde::Serialize for Streamed<F> {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(self.0())
     }
 }

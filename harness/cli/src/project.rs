@@ -5,6 +5,7 @@ use std::process::Command;
 
 use anyhow::{Context, ensure};
 use gpugate_exec::{Settings, Workspace};
+use gpugate_rules::Lane;
 
 pub struct Project {
     pub workspace: Workspace,
@@ -32,5 +33,16 @@ impl Project {
         if let Some(path) = &self.manifest_path {
             command.arg("--manifest-path").arg(path);
         }
+    }
+
+    /// Every lane, for a check that would mean nothing without one.
+    pub fn all_lanes(&self) -> anyhow::Result<Vec<Lane>> {
+        let (lanes, folder) = (self.workspace.lanes()?, self.workspace.machines());
+        ensure!(
+            !lanes.is_empty(),
+            "there are no lanes in {}: save one with `gpugate run --save-lane NAME`",
+            folder.display()
+        );
+        Ok(lanes)
     }
 }

@@ -8,7 +8,7 @@ use serde::Serialize;
 use crate::records::TestRecords;
 
 /// Of two statuses for one test on one machine, the later here is reported.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Status {
     /// The machine's binaries do not have the test.
@@ -30,6 +30,22 @@ pub enum Status {
 }
 
 impl Status {
+    /// Each of them, at the index of its discriminant.
+    pub const ALL: [Self; 12] = [
+        Self::Absent,
+        Self::NotRun,
+        Self::Ignored,
+        Self::Skip,
+        Self::Pass,
+        Self::SkipNotNeeded,
+        Self::Xfail,
+        Self::Flaky,
+        Self::Missing,
+        Self::UnexpectedPass,
+        Self::NeverStarted,
+        Self::Fail,
+    ];
+
     pub fn is_red(self) -> bool {
         self >= Self::Missing
     }
@@ -86,6 +102,13 @@ pub struct Detail {
     pub output: String,
 }
 
+impl Detail {
+    /// The first line of its message that says anything.
+    pub fn headline(&self) -> &str {
+        self.message.lines().find(|line| !line.trim().is_empty()).unwrap_or("")
+    }
+}
+
 /// Numbers the details, since thousands of tests share one reason.
 #[derive(Debug, Default)]
 pub struct Details(BTreeMap<Detail, u32>);
@@ -124,7 +147,6 @@ pub struct Cell {
     is_firm: bool,
     /// Its index in the report's details.
     pub detail: u32,
-    #[expect(dead_code, reason = "for JUnit")]
     pub seconds: f32,
 }
 

@@ -21,6 +21,16 @@ const POSITIONAL: [&str; 7] = [
     "gpu.egl_index",
 ];
 
+const MAIN_DEVICE_FACTS: [&str; 7] = [
+    "gpu.name",
+    "gpu.sm",
+    "gpu.memory",
+    "gpu.mig",
+    "gpu.mig_instance",
+    "gpu.virtualization",
+    "gpu.driver_model",
+];
+
 #[derive(Debug, Default, Serialize)]
 pub struct Column {
     pub name: String,
@@ -108,6 +118,23 @@ impl Column {
         let totals: BTreeSet<u16> = present.iter().map(|shard| shard.total).collect();
         let all = |total| (1..=total).map(move |index| Shard { index, total });
         totals.into_iter().flat_map(all).filter(|shard| !present.contains(shard)).collect()
+    }
+
+    /// The host's facts and the main ones of each device, with `gpu1.sm` for a second device's.
+    pub fn main_facts(&self) -> Vec<(String, String)> {
+        let Some(machine) = &self.machine else { return Vec::new() };
+        let mut all = vec![("stack".to_owned(), machine.stack.to_string())];
+        let valued = |(fact, reading): (&Fact, &Reading)| {
+            Some((fact.to_string(), reading.value()?.to_string()))
+        };
+        all.extend(machine.facts.iter().filter_map(valued));
+        for (index, device) in machine.devices.iter().enumerate() {
+            let prefix = if index == 0 { "gpu".to_owned() } else { format!("gpu{index}") };
+            all.extend(MAIN_DEVICE_FACTS.into_iter().filter_map(|name| {
+                Some((name.replacen("gpu", &prefix, 1), device.facts.value(name)?.to_string()))
+            }));
+        }
+        all
     }
 
     /// Its GPUs and system, in a few words.

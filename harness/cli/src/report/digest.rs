@@ -28,7 +28,6 @@ pub struct Group<'a> {
     pub rows: Vec<usize>,
     pub columns: BTreeSet<usize>,
     /// The detail of its first test.
-    #[expect(dead_code, reason = "for Markdown")]
     pub example: Option<&'a Detail>,
 }
 
@@ -102,7 +101,7 @@ pub fn sections(report: &Report) -> Vec<Section<'_>> {
 fn cause(status: Status, detail: &Detail) -> &str {
     match (status, &detail.bug) {
         (Status::Xfail | Status::Flaky | Status::UnexpectedPass, Some(_)) => "",
-        _ => detail.message.lines().find(|line| !line.trim().is_empty()).unwrap_or(""),
+        _ => detail.headline(),
     }
 }
 

@@ -1,8 +1,10 @@
 //! Merges runs into a matrix of tests by machines.
 
 use std::collections::{BTreeMap, HashMap};
+use std::fmt;
 
 use gpugate_rules::BinaryId;
+use serde::Serialize;
 
 use super::cell::{Cell, Detail, Details, Duty, Status};
 use super::column::{self, Column};
@@ -18,6 +20,28 @@ pub struct Report {
     /// What makes the report red, and concerns no one machine.
     pub problems: Vec<String>,
     pub caveats: Vec<String>,
+}
+
+/// A report's verdict. Only sealed records in which something ran are called green.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Light {
+    Green,
+    /// Nothing failed, but some records are not sealed.
+    Unvouched,
+    NothingRan,
+    Red,
+}
+
+impl fmt::Display for Light {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Green => "Green",
+            Self::Unvouched => "No failure recorded",
+            Self::NothingRan => "Nothing ran",
+            Self::Red => "Red",
+        })
+    }
 }
 
 #[derive(Debug, Default)]
@@ -118,8 +142,17 @@ impl Report {
         merger.finish()
     }
 
-    pub fn is_green(&self) -> bool {
-        self.all_problems().next().is_none() && !self.counts().into_keys().any(Status::is_red)
+    pub fn light(&self) -> Light {
+        let has = |kind: fn(Status) -> bool| self.counts().into_keys().any(kind);
+        if has(Status::is_red) || self.all_problems().next().is_some() {
+            Light::Red
+        } else if !has(Status::ran) {
+            Light::NothingRan
+        } else if self.columns.iter().flat_map(|column| &column.runs).all(|run| run.sealed) {
+            Light::Green
+        } else {
+            Light::Unvouched
+        }
     }
 
     /// How many cells have each status.

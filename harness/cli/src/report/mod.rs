@@ -3,37 +3,112 @@
 mod cell;
 mod column;
 mod digest;
+mod html;
+mod json;
+mod junit;
+mod links;
+mod markdown;
 mod merge;
 mod terminal;
 pub mod words;
 
-use std::io::{self, Write};
-use std::path::PathBuf;
+use std::fs::{self, File};
+use std::io::{self, BufWriter, Write};
+use std::path::{Path, PathBuf};
 
-use anyhow::Result;
-use merge::{Merger, Report};
+use anyhow::{Result, ensure};
+use gpugate_exec::{Context, RecordFile};
+use links::Links;
+use merge::{Light, Merger, Report};
 
 use crate::exit::Exit;
 use crate::project::Project;
 use crate::records::Run;
 use crate::{output, records};
 
-/// Merge the records of runs, shards and machines, and fail unless they are green
+/// Merge the records of runs, shards and machines, and fail if any is red or incomplete
 #[derive(Debug, clap::Args)]
 pub struct Args {
     /// Record files, or folders that hold them [default: the last run]
     records: Vec<PathBuf>,
-    /// List every test in the summary, however many share a cause
+    /// Write JUnit XML, with skip reasons, bugs and machine properties
+    #[arg(long, value_name = "FILE")]
+    junit: Option<PathBuf>,
+    /// Write Markdown, for a GitHub job summary
+    #[arg(long, value_name = "FILE")]
+    markdown: Option<PathBuf>,
+    /// Write one self-contained page, with a matrix of tests by machines
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
+    /// Print JSON instead of the summary
     #[arg(long)]
+    json: bool,
+    /// List every test in the summary, however many share a cause
+    #[arg(long, conflicts_with = "json")]
     all: bool,
+    /// Fail on records that `gpugate run` did not seal
+    #[arg(long)]
+    deny_unsealed: bool,
+    /// Fail if one of these lanes left no records [default: every lane in ci/machines/]
+    #[arg(long, value_name = "LANES", num_args = 0..=1, require_equals = true, value_delimiter = ',')]
+    expect_lanes: Option<Vec<String>>,
 }
 
+type Format = fn(&mut dyn Write, &Report, &Links) -> io::Result<()>;
+
 pub fn run(args: Args, project: &Project) -> Result<Exit> {
+    let links = Links::new(&project.workspace.config.bug_links)?;
+    let formats: [(_, Format); 3] =
+        [(&args.junit, junit::write), (&args.markdown, markdown::write), (&args.html, html::write)];
+    let files = formats.iter().filter_map(|(path, format)| Some((path.as_deref()?, format)));
+    for (path, _) in files.clone() {
+        ensure!(
+            path.extension()
+                .is_none_or(|ending| !ending.eq_ignore_ascii_case(RecordFile::EXTENSION)),
+            "{} is the name of a record file: give the report a name of its own",
+            path.display()
+        );
+    }
     let mut merger = Merger::default();
     records::for_each(&args.records, project, |run| merger.add(&run))?;
-    let report = merger.finish();
-    terminal::write(&mut output::stdout(), &report, args.all)?;
-    Ok(if report.is_green() { Exit::Fine } else { Exit::DoesNotHold })
+    let mut report = merger.finish();
+    hold_to_demands(&mut report, &args, project)?;
+    for (path, format) in files {
+        save(path, |out| format(out, &report, &links)).context("write", path)?;
+    }
+    match args.json {
+        true => json::print(&report)?,
+        false => terminal::write(&mut output::stdout(), &report, args.all)?,
+    }
+    Ok(if report.light() == Light::Red { Exit::DoesNotHold } else { Exit::Fine })
+}
+
+fn hold_to_demands(report: &mut Report, args: &Args, project: &Project) -> Result<()> {
+    for column in &mut report.columns {
+        if args.deny_unsealed && column.runs.iter().any(|run| !run.sealed) {
+            column.problems.push("--deny-unsealed is set, and a run is not sealed".to_owned());
+        }
+    }
+    let lanes = match &args.expect_lanes {
+        None => return Ok(()),
+        Some(names) if names.is_empty() => {
+            project.all_lanes()?.into_iter().map(|lane| lane.name).collect()
+        }
+        Some(names) => names.clone(),
+    };
+    for lane in lanes {
+        if report.columns.iter().all(|column| column.lane.as_ref() != Some(&lane)) {
+            report.problems.push(format!("lane `{lane}` left no records"));
+        }
+    }
+    Ok(())
+}
+
+fn save(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
+    path.parent().map_or(Ok(()), fs::create_dir_all)?;
+    let mut out = BufWriter::with_capacity(1 << 16, File::create(path)?);
+    write(&mut out)?;
+    out.flush()
 }
 
 /// Writes the summary that `gpugate run` ends with, once it has sealed `run`, and says whether
@@ -42,5 +117,5 @@ pub fn run(args: Args, project: &Project) -> Result<Exit> {
 pub fn summarize(out: &mut impl Write, run: &Run) -> io::Result<bool> {
     let report = Report::of_run(run);
     terminal::write(out, &report, false)?;
-    Ok(report.is_green())
+    Ok(report.light() != Light::Red)
 }

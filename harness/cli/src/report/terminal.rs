@@ -4,8 +4,9 @@ use std::io::{self, Write};
 
 use super::cell::Status;
 use super::digest::{self, Group};
+use super::merge::Light;
 use super::{Report, words};
-use crate::output::{self, BAD, BOLD, DIM, GOOD, WARN, plain};
+use crate::output::{self, BAD, BOLD, DIM, GOOD, WARN, plain, plain_line};
 
 const MOST_GROUPS: usize = 20;
 const MOST_TESTS: usize = 10;
@@ -44,17 +45,13 @@ pub fn write(out: &mut impl Write, report: &Report, whole: bool) -> io::Result<(
     for problem in report.all_problems() {
         writeln!(out, "{BAD}problem{BAD:#}: {}", plain(&problem))?;
     }
-    let place = match &report.columns[..] {
-        [only] => plain(&only.name).into_owned(),
-        all => words::count(all.len(), "machine"),
-    };
-    let (verdict, tally) = (words::verdict(report), words::tally(&report.counts()));
+    let verdict = report.light();
     let style = match verdict {
-        _ if !report.is_green() => BAD,
-        "Green" => GOOD,
-        _ => WARN,
+        Light::Red => BAD,
+        Light::Green => GOOD,
+        Light::NothingRan | Light::Unvouched => WARN,
     };
-    writeln!(out, "{style}{verdict}{style:#}: {tally} on {place}")?;
+    writeln!(out, "{style}{verdict}{style:#}: {}", plain_line(&words::totals(report)))?;
     out.flush()
 }
 
@@ -62,7 +59,7 @@ fn heading(group: &Group<'_>, report: &Report) -> String {
     let mut text = format!("{BOLD}{}{BOLD:#}:", words::count(group.rows.len(), "test"));
     text.extend(group.bug.map(|bug| format!(" [{}]", plain(&bug.to_string()))));
     text.extend((!group.cause.is_empty()).then(|| format!(" {}", plain(group.cause))));
-    text.extend(group.machines(report).map(|machines| format!("  on {}", plain(&machines))));
+    text.extend(group.machines(report).map(|machines| format!("  on {}", plain_line(&machines))));
     text.extend(
         (!group.rules.is_empty()).then(|| format!("  {DIM}{}{DIM:#}", plain(&group.places()))),
     );
@@ -76,7 +73,7 @@ fn write_tests(
     most: usize,
 ) -> io::Result<()> {
     for &row in rows.iter().take(most) {
-        writeln!(out, "      {}", plain(&report.test_name(row)).replace('\n', "\\n"))?;
+        writeln!(out, "      {}", plain_line(&report.test_name(row)))?;
     }
     write_rest(out, "      ", rows.len(), most, "test")
 }

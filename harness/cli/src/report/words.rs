@@ -26,16 +26,11 @@ pub fn tally(counts: &BTreeMap<Status, usize>) -> String {
     if counts.is_empty() { "no tests".to_owned() } else { Vec::from_iter(parts).join(", ") }
 }
 
-/// The report's verdict. Only complete records in which something ran are called green.
-pub fn verdict(report: &Report) -> &'static str {
-    let mut runs = report.columns.iter().flat_map(|column| &column.runs);
-    if !report.is_green() {
-        "Red"
-    } else if !report.counts().into_keys().any(Status::ran) {
-        "Nothing ran"
-    } else if runs.all(|run| run.sealed) {
-        "Green"
-    } else {
-        "No failure recorded"
-    }
+/// `30 passed, 2 skipped on 3 machines`.
+pub fn totals(report: &Report) -> String {
+    let place = match &report.columns[..] {
+        [only] => only.name.clone(),
+        all => count(all.len(), "machine"),
+    };
+    format!("{} on {place}", tally(&report.counts()))
 }

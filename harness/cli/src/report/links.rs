@@ -1,0 +1,35 @@
+//! The addresses of bugs.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Result, ensure};
+use gpugate_rules::{Bug, Tracker};
+
+/// The configuration's `bug_links`, by keys in upper case.
+pub struct Links(BTreeMap<String, String>);
+
+impl Links {
+    pub fn new(templates: &BTreeMap<String, String>) -> Result<Self> {
+        for (key, template) in templates {
+            let is_web = ["https://", "http://"].iter().any(|scheme| template.starts_with(scheme));
+            ensure!(
+                is_web && template.contains("{id}"),
+                ".config/gpugate.toml: bug_links.{key} is {template:?}: give an http or https \
+                 address, with {{id}} where the bug's number goes"
+            );
+        }
+        Ok(Self(templates.iter().map(|(key, text)| (key.to_uppercase(), text.clone())).collect()))
+    }
+
+    pub fn of(&self, bug: &Bug) -> Option<String> {
+        let fill = |key: &str, id: &u64| Some(self.0.get(key)?.replace("{id}", &id.to_string()));
+        match bug.tracker() {
+            Tracker::Nvbug(id) => fill("NVBUG", id),
+            Tracker::Keyed(key, id) => fill(key, id),
+            Tracker::GitHub(repository, id) => {
+                Some(format!("https://github.com/{repository}/issues/{id}"))
+            }
+            Tracker::Url(address) => Some(address.clone()),
+        }
+    }
+}

@@ -1,0 +1,116 @@
+//! The report as Markdown, for a GitHub job summary. GitHub drops a summary of over 1 MiB, so
+//! every list and text here has a bound.
+
+use std::io::{self, Write};
+
+use super::cell::Status;
+use super::digest::{self, Group, Section};
+use super::links::Links;
+use super::{Report, words};
+use crate::output::{plain, plain_line};
+
+const MOST_MACHINES: usize = 100;
+const MOST_ITEMS: usize = 25;
+const MOST_TESTS: usize = 5;
+const LONGEST_LINE: usize = 400;
+const LONGEST_OUTPUT: usize = 3000;
+
+pub fn write(out: &mut dyn Write, report: &Report, links: &Links) -> io::Result<()> {
+    writeln!(out, "## gpugate: {}\n\n{}\n", report.light(), words::tally(&report.counts()))?;
+    list(out, "Problems", report.all_problems().collect())?;
+    list(out, "Notes", report.all_caveats().collect())?;
+    writeln!(out, "| Machine | Hardware | Runs | Tests |\n|---|---|--:|---|")?;
+    for column in report.columns.iter().take(MOST_MACHINES) {
+        let [name, hardware] =
+            [&column.name, &column.hardware()].map(|t| code(t).replace('|', "\\|"));
+        let (runs, tally) = (column.runs.len(), words::tally(&column.counts));
+        writeln!(out, "| {name} | {hardware} | {runs} | {tally} |")?;
+    }
+    rest(out, report.columns.len(), MOST_MACHINES)?;
+    for section in digest::sections(report).iter().rev() {
+        write_section(out, section, report, links)?;
+    }
+    list(
+        out,
+        "Ran nowhere",
+        report.ran_nowhere().into_iter().map(|row| report.test_name(row)).collect(),
+    )
+}
+
+fn write_section(
+    out: &mut dyn Write,
+    section: &Section<'_>,
+    report: &Report,
+    links: &Links,
+) -> io::Result<()> {
+    writeln!(out, "### {}\n", section.title)?;
+    section.advice.iter().try_for_each(|advice| writeln!(out, "{advice}\n"))?;
+    for group in section.groups.iter().take(MOST_ITEMS) {
+        writeln!(out, "- {}", heading(group, report, links))?;
+        let names = group.rows.iter().map(|&row| code(&report.test_name(row)));
+        writeln!(out, "  - {}", words::some(names, MOST_TESTS))?;
+        if let Some(detail) = group.example.filter(|_| section.status == Status::Fail) {
+            let text = format!("{}\n{}", detail.output.trim_end(), detail.message);
+            let text = plain(text.trim());
+            let text = &text[text.ceil_char_boundary(text.len().saturating_sub(LONGEST_OUTPUT))..];
+            let fence = backticks(text, 3);
+            writeln!(
+                out,
+                "\n<details><summary>Output</summary>\n\n{fence}text\n{text}\n{fence}\n\n</details>\n"
+            )?;
+        }
+    }
+    rest(out, section.groups.len(), MOST_ITEMS)
+}
+
+fn heading(group: &Group<'_>, report: &Report, links: &Links) -> String {
+    let mut text = format!("**{}**:", words::count(group.rows.len(), "test"));
+    if let Some(bug) = group.bug {
+        let name = code(&bug.to_string());
+        let is_safe = |url: &String| {
+            url.len() <= LONGEST_LINE
+                && !url.contains(|c: char| c.is_control() || "<>\\`".contains(c))
+        };
+        text += &links
+            .of(bug)
+            .filter(is_safe)
+            .map_or(format!(" {name}"), |url| format!(" [{name}](<{url}>)"));
+    }
+    text.extend((!group.cause.is_empty()).then(|| format!(" {}", code(group.cause))));
+    text.extend(group.machines(report).map(|machines| format!(" on {}", code(&machines))));
+    text.extend((!group.rules.is_empty()).then(|| format!(" ({})", code(&group.places()))));
+    text
+}
+
+fn list(out: &mut dyn Write, title: &str, items: Vec<String>) -> io::Result<()> {
+    if items.is_empty() {
+        return Ok(());
+    }
+    writeln!(out, "### {title}\n")?;
+    items.iter().take(MOST_ITEMS).try_for_each(|item| writeln!(out, "- {}", code(item)))?;
+    rest(out, items.len(), MOST_ITEMS)
+}
+
+fn rest(out: &mut dyn Write, all: usize, most: usize) -> io::Result<()> {
+    if all > most {
+        writeln!(out, "\nAnd {} more, which `--html` shows.", all - most)?;
+    }
+    writeln!(out)
+}
+
+/// Users' text as a code span, in which GitHub sees no markup, link or mention.
+fn code(text: &str) -> String {
+    let mut text = plain_line(text);
+    if text.len() > LONGEST_LINE {
+        text.replace_range(text.floor_char_boundary(LONGEST_LINE).., "…");
+    }
+    let fence = backticks(&text, 1);
+    let pad = if fence.len() > 1 || text.is_empty() { " " } else { "" };
+    format!("{fence}{pad}{text}{pad}{fence}")
+}
+
+/// More backticks than `text` has in a row.
+fn backticks(text: &str, least: usize) -> String {
+    let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    "`".repeat(least.max(longest + 1))
+}
