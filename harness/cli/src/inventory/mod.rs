@@ -27,12 +27,16 @@ use crate::project::Project;
 /// The manifests of the selected test binaries, in the order of their ids. A binary with a harness
 /// of its own is left out, as gpugate can neither list nor gate it.
 pub fn manifests(project: &Project, selection: &CargoSelection) -> Result<Vec<Manifest>> {
+    Ok(build(project, selection)?.manifests()?.into_iter().flatten().collect())
+}
+
+/// The selected test binaries.
+pub fn build(project: &Project, selection: &CargoSelection) -> Result<Build> {
     let arguments = selection.arguments();
-    let build = match selection.archive_file {
-        Some(_) => nextest::build(project, &arguments)?,
-        None => cargo::build(project, &arguments, selection.target.as_deref())?,
-    };
-    Ok(build.manifests()?.into_iter().flatten().collect())
+    match selection.archive_file {
+        Some(_) => nextest::build(project, &arguments),
+        None => cargo::build(project, &arguments, selection.target.as_deref()),
+    }
 }
 
 /// A cargo target that has tests.
@@ -87,29 +91,38 @@ impl Build {
         parallel::map("Listing test binaries", &self.binaries, read).into_iter().collect()
     }
 
-    fn manifest(&self, binary: &Binary) -> Result<Option<Manifest>> {
-        let foreign = Foreign {
+    fn foreign(&self, binary: &Binary) -> Foreign {
+        Foreign {
             program: binary.path.clone(),
             runner: self.runner_of(binary),
             binary: binary.target.id(),
             package_folder: binary.target.folder.clone(),
-        };
+        }
+    }
+
+    /// Makes commands that start `binary` as cargo would.
+    pub fn starter(&self, binary: &Binary) -> Result<impl Fn() -> Command> {
+        let foreign = self.foreign(binary);
         let inherited = std::env::var_os(LIBRARY_PATH);
         let folders = binary.path.ancestors().skip(1).take(2).map(PathBuf::from);
         let folders = self.libraries.iter().cloned().chain(folders);
         let libraries =
             std::env::join_paths(folders.chain(inherited.iter().flat_map(std::env::split_paths)))?;
-        let command = || {
+        Ok(move || {
             let mut command = foreign.command();
             command.current_dir(&foreign.package_folder).env(LIBRARY_PATH, &libraries);
             command.env("CARGO_MANIFEST_DIR", &foreign.package_folder).stdin(Stdio::null());
             command
-        };
+        })
+    }
+
+    fn manifest(&self, binary: &Binary) -> Result<Option<Manifest>> {
+        let command = self.starter(binary)?;
         Ok(match Flavour::of(&binary.path)? {
             Flavour::Gpugate => {
                 Some(Manifest { binary: binary.target.id(), ..self.ask(command())? })
             }
-            Flavour::Libtest => Some(foreign.read_manifest(command)?),
+            Flavour::Libtest => Some(self.foreign(binary).read_manifest(command)?),
             Flavour::Custom => None,
         })
     }
