@@ -6,6 +6,7 @@ mod facts;
 mod inventory;
 mod output;
 mod parallel;
+mod plan;
 mod probe;
 mod project;
 mod records;
@@ -35,6 +36,7 @@ struct Cli {
 enum Command {
     Probe(probe::Args),
     Facts(facts::Args),
+    Plan(plan::Args),
     Report(report::Args),
 }
 
@@ -49,6 +51,7 @@ fn run(cli: Cli) -> anyhow::Result<Exit> {
     match cli.command {
         Command::Probe(args) => probe::run(args, &project()?),
         Command::Facts(args) => facts::run(args, &project()?),
+        Command::Plan(args) => plan::run(args, &project()?),
         Command::Report(args) => report::run(args, &project()?),
     }
 }

@@ -40,6 +40,11 @@ impl Process {
         Self { pid, started: stat(pid).map_or(0, |stat| stat.started) }
     }
 
+    /// This process.
+    pub fn current() -> Self {
+        Self::new(std::process::id())
+    }
+
     /// The nearest ancestor that did not itself inherit this variable, and so handed it down.
     pub fn that_set(name: &str, value: &str) -> Self {
         let entry = format!("{name}={value}\0");

@@ -1,0 +1,118 @@
+//! `gpugate plan`: what would run, here or on saved machines, and why.
+
+mod coverage;
+mod here;
+mod json;
+mod machines;
+mod matrix;
+mod reasoning;
+mod show;
+
+use std::io::Write;
+
+use anyhow::{Result, ensure};
+use coverage::Coverage;
+use gpugate_capabilities::{Stack, Wildcard};
+use gpugate_exec::{Error, lists};
+use gpugate_rules::{Manifest, Planned};
+use machines::Target;
+use matrix::{Matrix, Subject};
+
+use crate::exit::Exit;
+use crate::inventory::{self, CargoSelection};
+use crate::output;
+use crate::project::Project;
+
+/// Show what would run, here or on saved machines, and why. Needs no GPU
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// Show the whole reasoning for tests whose names hold this text; `*` matches anything
+    filter: Option<String>,
+    /// A lane, a built-in machine, a machine file, a folder of them, or `here` [default: here]
+    #[arg(long, value_name = "NAME_OR_FILE")]
+    machine: Vec<String>,
+    /// Add every lane in ci/machines/
+    #[arg(long)]
+    lanes: bool,
+    /// Fail on tests that none of the machines would run [default machines: every lane]
+    #[arg(long)]
+    deny_uncovered: bool,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    selection: CargoSelection,
+}
+
+pub fn run(args: Args, project: &Project) -> Result<Exit> {
+    let all_lanes = args.lanes || args.deny_uncovered && args.machine.is_empty();
+    let chosen = machines::choose(&args.machine, all_lanes, project)?;
+    let skiplist = lists::load(&project.workspace)?;
+    let build = inventory::build(project, &args.selection)?;
+    let listed = build.binaries.iter().zip(build.manifests()?);
+    let (binaries, manifests): (Vec<_>, Vec<Manifest>) =
+        listed.filter_map(|(binary, manifest)| Some((binary, manifest?))).unzip();
+
+    let names = &project.workspace.config.conditions;
+    let filter = args.filter.as_ref().map(|text| Wildcard::new(&format!("*{text}*")));
+    let (mut subjects, mut wants) = (Vec::new(), Vec::new());
+    for (index, (binary, manifest)) in binaries.into_iter().zip(&manifests).enumerate() {
+        let rules =
+            Vec::from_iter(manifest.tests.iter().map(|t| skiplist.rules(&manifest.binary, t)));
+        let facts = manifest.needed_facts(&rules, project.settings.expect.as_ref(), names);
+        let (facts, before) = (facts.map_err(Error::Input)?, subjects.len());
+        let all = manifest.tests.iter().zip(rules);
+        let all = all.filter(|(test, _)| filter.as_ref().is_none_or(|f| f.matches(&test.name)));
+        subjects.extend(all.map(|(test, rules)| Subject { manifest, index, test, rules }));
+        subjects[before..].sort_by_key(|subject| &subject.test.name);
+        wants.push((subjects.len() > before).then_some(here::Want { binary, manifest, facts }));
+    }
+    ensure!(
+        !subjects.is_empty(),
+        "there is no test{} in the selected binaries: are the right packages and features chosen?",
+        args.filter.as_ref().map(|text| format!(" with `{text}` in its name")).unwrap_or_default()
+    );
+    let target = |choice: Option<_>| match choice {
+        Some(lane) => Ok(Target::Saved(lane)),
+        None => here::read(project, &build, &wants).map(Target::Here),
+    };
+    let targets = chosen.into_iter().map(target).collect::<Result<Vec<_>>>()?;
+    let matrix = Matrix::new(subjects, targets, names);
+    let coverage = Coverage::of(&matrix);
+
+    if args.json {
+        json::print(&matrix, &coverage, filter.is_some())?;
+    } else {
+        let out = &mut output::stdout();
+        match (&filter, matrix.targets.len()) {
+            (Some(_), _) => reasoning::write(out, &matrix)?,
+            _ if args.deny_uncovered => {}
+            (None, 1) => show::list(out, &matrix)?,
+            (None, _) => show::grid(out, &matrix)?,
+        }
+        show::totals(out, &matrix)?;
+        if args.deny_uncovered || matrix.targets.len() > 1 {
+            show::coverage(out, &matrix, &coverage, args.deny_uncovered)?;
+        }
+        out.flush()?;
+    }
+    Ok(match args.deny_uncovered && coverage.undeclared().next().is_some() {
+        true => Exit::DoesNotHold,
+        false => exit_here(&matrix),
+    })
+}
+
+/// A plan for this machine fails where a run would, before any body has started.
+fn exit_here(matrix: &Matrix<'_>) -> Exit {
+    for (target, plans) in matrix.targets.iter().zip(&matrix.plans) {
+        let Target::Here(here) = target else { continue };
+        let is_broken = here.machines.iter().any(|m| matches!(m.stack, Stack::Broken { .. }));
+        if is_broken || plans.iter().any(|plan| matches!(plan, Planned::Undecided(_))) {
+            return Exit::BrokenOrUndecided;
+        }
+        if plans.iter().any(|plan| matches!(plan, Planned::Refuse(_))) {
+            return Exit::DoesNotHold;
+        }
+    }
+    Exit::Fine
+}
