@@ -6,9 +6,6 @@ use super::{CudaError, DeviceId, Failure};
 /// The `CUlimit`s from the stack size to the persisting L2 size.
 const LIMITS: [i32; 7] = [0, 1, 2, 3, 4, 5, 6];
 
-/// What a pool may hold, unused, from one test to the next.
-const POOL_KEPT: u64 = 64 << 20;
-
 /// The primary context of each leased device, retained until this is dropped.
 ///
 /// The methods that visit every device leave the first one's context current on the calling thread.
@@ -85,20 +82,8 @@ impl Contexts {
     }
 
     /// Waits for all work on every device. A sticky error shows here.
-    ///
-    /// Synchronising also makes a pool give back what it does not use, and the next test's first
-    /// allocation would then cost more than all the rest of a small test. So for this call alone,
-    /// a pool that keeps nothing is told to keep a little.
     pub fn synchronize(&self) -> Result<(), CudaError> {
-        let cuda = &self.cuda;
-        self.each_active(|held, _| {
-            let keeps_nothing =
-                |pool: &Pool| cuda.pool_attribute(*pool, cuda::POOL_RELEASE_THRESHOLD) == Ok(0);
-            let raised = self.pool(held).ok().flatten().filter(keeps_nothing);
-            let raised = raised.filter(|pool| cuda.set_release_threshold(*pool, POOL_KEPT).is_ok());
-            cuda.synchronize()?;
-            raised.map_or(Ok(()), |pool| cuda.set_release_threshold(pool, 0))
-        })
+        self.each_active(|_, _| self.cuda.synchronize())
     }
 
     /// A snapshot to compare with a later one.

@@ -66,7 +66,6 @@ entry_points!(Calls {
     fn cuMemGetInfo_v2(free: *mut usize, total: *mut usize);
     fn cuDeviceGetMemPool(pool: *mut usize, device: c_int);
     fn cuMemPoolGetAttribute(pool: usize, attribute: c_int, value: *mut c_void);
-    fn cuMemPoolSetAttribute(pool: usize, attribute: c_int, value: *mut c_void);
     fn cuMemPoolTrimTo(pool: usize, keep: usize);
 });
 
@@ -202,12 +201,6 @@ impl Cuda {
         output(|out: *mut T| unsafe {
             self.calls.cuMemPoolGetAttribute(pool.0, attribute.0, out.cast())
         })
-    }
-
-    pub fn set_release_threshold(&self, pool: Pool, mut bytes: u64) -> Result<()> {
-        let (attribute, value) = (POOL_RELEASE_THRESHOLD.0, (&raw mut bytes).cast());
-        // SAFETY: the handle is the driver's, and the attribute is a `cuuint64_t`.
-        unsafe { self.calls.cuMemPoolSetAttribute(pool.0, attribute, value) }.check()
     }
 
     pub fn trim(&self, pool: Pool) -> Result<()> {
