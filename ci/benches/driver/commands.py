@@ -17,6 +17,8 @@ from bundle import SOURCES, BenchError
 REPEAT_SECONDS = 3.5
 MAX_RUNS = 5
 LIMIT_SECONDS = 600
+# The driver frees the contexts of one command a moment after it ends, which would slow the next.
+SETTLE_SECONDS = 0.4
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,7 @@ class Command:
         # Output goes to a file, so that reading it is not timed.
         with tempfile.TemporaryFile("w+", errors="replace") as log:
             env = {**os.environ, "NO_COLOR": "1", "RUST_BACKTRACE": "0", **self.env}
+            time.sleep(SETTLE_SECONDS)
             start = time.perf_counter()
             process = subprocess.Popen(
                 self.arguments,

@@ -1,7 +1,7 @@
 //! GPU leases, across all of a user's runs.
 //!
-//! Each claim is a file in a shared folder, beside a second file that its holder keeps locked. A
-//! holder that dies, however it dies, drops the lock, and the next reader clears its claim away.
+//! Each claim is a file in a shared folder, beside a second file on which its holders keep a shared
+//! lock. When the last of them dies, however it dies, the next reader clears the claim away.
 
 use std::collections::HashMap;
 use std::fs::{self, File};
@@ -102,7 +102,20 @@ pub struct Ticket {
 pub struct Lease {
     /// The index of the choice that was granted.
     pub choice: usize,
-    _ticket: Ticket,
+    ticket: Ticket,
+}
+
+impl Lease {
+    /// What another process gives to [`hold`](Self::hold).
+    pub fn token(&self) -> PathBuf {
+        lock_path(&self.ticket.path)
+    }
+
+    /// Keeps a lease alive while the file is open, should its first holder end without giving it up.
+    pub fn hold(token: &Path) -> Result<File> {
+        let file = File::options().create(true).append(true).read(true).open(token);
+        file.and_then(|file| file.lock_shared().map(|()| file)).context("lock", token)
+    }
 }
 
 fn lock_path(entry: &Path) -> PathBuf {
@@ -126,7 +139,8 @@ impl Ledger {
         let path = self.folder.join(format!("{name:x}.json"));
         let number = entries.iter().map(|entry| entry.number + 1).max().unwrap_or(0);
         let entry = Box::new(Entry { claim, number, since, granted: None });
-        let ticket = Ticket { ledger: self.clone(), _alive: lock(&lock_path(&path))?, path, entry };
+        let ticket =
+            Ticket { ledger: self.clone(), _alive: Lease::hold(&lock_path(&path))?, path, entry };
         let claimed = ticket.settle(&entries)?;
         if let Err(ticket) = &claimed {
             ticket.write()?;
@@ -202,7 +216,7 @@ impl Ticket {
         let Some(choice) = self.entry.best_choice(entries) else { return Ok(Err(self)) };
         self.entry.granted = Some(choice);
         self.write()?;
-        Ok(Ok(Lease { choice, _ticket: self }))
+        Ok(Ok(Lease { choice, ticket: self }))
     }
 
     fn write(&self) -> Result<()> {

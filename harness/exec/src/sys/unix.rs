@@ -9,6 +9,7 @@ use std::os::unix::net::UnixStream;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::PathBuf;
 use std::process::{Command, ExitStatus, Stdio};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
@@ -22,6 +23,11 @@ const CHUNK: usize = 64 << 10;
 /// The most that a pipe holds. Reading no more than that gets all that was written before now,
 /// and cannot be kept going by a process that never stops writing.
 const PIPE_CAPACITY: usize = 1 << 20;
+
+/// How long an idle worker whose pool has gone gets to exit by itself, running its exit handlers.
+const EXIT_GRACE: Duration = Duration::from_secs(1);
+
+static IS_BUSY: AtomicBool = AtomicBool::new(false);
 
 /// A child process whose output is relayed. It and its children are killed when it is dropped.
 #[derive(Debug)]
@@ -187,10 +193,18 @@ impl Control {
             // A hang-up is reported unasked, except on macOS.
             let asked = if cfg!(target_os = "macos") { PollFlags::HUP } else { PollFlags::empty() };
             rustix::io::retry_on_intr(|| poll(&mut [PollFd::new(&watched, asked)], None)).ok();
+            if !IS_BUSY.load(Ordering::SeqCst) {
+                std::thread::sleep(EXIT_GRACE);
+            }
             Self::kill_children();
             process::kill_current_process_group(Signal::KILL).ok();
         })?;
         Ok(Self(stream))
+    }
+
+    /// Says whether a test's code may be running, which must not outlive the other end at all.
+    pub fn set_busy(&self, is_busy: bool) {
+        IS_BUSY.store(is_busy, Ordering::SeqCst);
     }
 
     /// Sends a message.

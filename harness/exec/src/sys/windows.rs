@@ -150,6 +150,9 @@ impl Control {
         Ok(Self { requests, replies })
     }
 
+    /// Does nothing: here a worker never outlives the other end, busy or not.
+    pub fn set_busy(&self, _is_busy: bool) {}
+
     /// Sends a message.
     pub fn send(&mut self, message: &[u8]) -> io::Result<()> {
         frame::send(&self.replies, message)

@@ -70,8 +70,10 @@ pub(crate) fn main() -> ExitCode {
     }
     // Those that connected before the socket went are still served.
     std::fs::remove_file(socket(&folder)).ok();
-    thread::sleep(4 * TICK);
-    while folder.owner.is_alive() && keeper.serving.load(SeqCst) > 0 {
+    let closed = Instant::now();
+    while folder.owner.is_alive()
+        && (closed.elapsed() < 4 * TICK || keeper.serving.load(SeqCst) > 0)
+    {
         thread::sleep(TICK);
     }
     keeper.wind_up();
@@ -142,10 +144,7 @@ impl Keeper {
         while self.serving.load(SeqCst) > 0 && began.elapsed() < WIND_UP_LIMIT {
             thread::sleep(TICK);
         }
-        let teams = std::mem::take(&mut *self.teams.lock().expect("no holder panics"));
-        thread::scope(|scope| {
-            teams.iter().for_each(|(_, team)| drop(scope.spawn(|| team.pool.close())))
-        });
+        self.teams.lock().expect("no holder panics").iter().for_each(|(_, team)| team.pool.close());
     }
 }
 

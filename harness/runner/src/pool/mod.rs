@@ -32,7 +32,6 @@ pub(crate) struct Pool {
     /// Whether a worker serves more than one test.
     is_warm: bool,
     seats: Mutex<Seats>,
-    leaving: Mutex<Vec<thread::JoinHandle<()>>>,
 }
 
 /// A pool, as one test sees it.
@@ -44,8 +43,7 @@ pub(crate) struct Visit<'a> {
 
 impl Pool {
     pub fn new(launch: Launch, ledger: Ledger, is_warm: bool) -> Arc<Self> {
-        let (seats, leaving) = Default::default();
-        let pool = Arc::new(Self { launch, ledger, is_warm, seats, leaving });
+        let pool = Arc::new(Self { launch, ledger, is_warm, seats: Mutex::default() });
         if is_warm {
             let weak = Arc::downgrade(&pool);
             thread::spawn(move || Self::look_after(&weak));
@@ -53,12 +51,9 @@ impl Pool {
         pool
     }
 
-    /// Ends every idle worker, and waits until all that were sent away have gone.
+    /// Lets every idle worker go, without waiting for it. Call it just before the process exits.
     pub fn close(&self) {
-        let idle = self.seats().take_idle();
-        idle.into_iter().for_each(|worker| self.send_away(worker));
-        let leaving = std::mem::take(&mut *self.leaving.lock().expect("no holder panics"));
-        leaving.into_iter().for_each(|thread| drop(thread.join()));
+        self.seats().take_idle().into_iter().for_each(Worker::abandon);
     }
 
     /// Whether it has no worker.
@@ -79,16 +74,14 @@ impl Pool {
             let holds_devices = pool.seats().holds_devices();
             let pressure = holds_devices.then(|| pool.ledger.pressure().ok()).flatten();
             let leavers = pool.seats().make_room(&pressure.unwrap_or_else(HashMap::new));
-            leavers.into_iter().for_each(|worker| pool.send_away(worker));
+            leavers.into_iter().for_each(send_away);
         }
     }
+}
 
-    /// Tearing a context down takes a while, and no test need wait for it.
-    fn send_away(&self, worker: Worker) {
-        let mut leaving = self.leaving.lock().expect("no holder panics");
-        leaving.retain(|thread| !thread.is_finished());
-        leaving.push(thread::spawn(move || worker.retire()));
-    }
+/// Tearing a context down takes a while, and no test need wait for it.
+fn send_away(worker: Worker) {
+    thread::spawn(move || worker.retire());
 }
 
 impl Visit<'_> {
@@ -122,7 +115,7 @@ impl Visit<'_> {
         let (seat, mut worker) = self.take_turn(order, console)?;
         let execution = worker.serve(order, self.variables, console);
         let leaver = pool.seats().give_back(seat, worker, execution.duration);
-        leaver.into_iter().for_each(|worker| pool.send_away(worker));
+        leaver.into_iter().for_each(send_away);
         Ok(execution)
     }
 

@@ -22,7 +22,7 @@ const RETIREMENT: Duration = Duration::from_secs(1);
 pub(super) struct Worker {
     /// Declared before the lease, so that the process has gone when the lease is given up.
     child: Child,
-    _lease: Option<Lease>,
+    lease: Option<Lease>,
     /// Its devices, as indices in the machine.
     pub devices: Vec<usize>,
     /// Its devices, as the ledger names them.
@@ -65,7 +65,7 @@ impl Worker {
         let described = || devices.iter().map(|&index| &header.devices[index]);
         let mut worker = Self {
             child,
-            _lease: lease,
+            lease,
             leased: described().map(|device| device.slots().device).collect(),
             start_cost: Duration::ZERO,
             memory: (0, described().map(|device| device.memory).sum()),
@@ -75,7 +75,12 @@ impl Worker {
             served: 0,
             recent: VecDeque::new(),
         };
-        worker.send(&Setup { stamp: header.stamp, devices: header.identify(&worker.devices) });
+        let lease = worker.lease.as_ref().map(Lease::token);
+        worker.send(&Setup {
+            stamp: header.stamp,
+            lease,
+            devices: header.identify(&worker.devices),
+        });
         // If it has died, the wait below says how.
         worker.child.send(header.world.as_bytes()).ok();
         let mut tail = Tail::new(console);
@@ -180,6 +185,13 @@ impl Worker {
         if !self.is_clean() {
             self.child.kill();
         }
+    }
+
+    /// Tells a clean worker to end, for a process that is about to exit and need not wait for it.
+    /// The worker keeps the lease alive until it has gone.
+    pub fn abandon(mut self) {
+        self.send(&None::<Request>);
+        std::mem::forget(self);
     }
 
     /// Ends a worker that no test is waiting on.

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use gpugate_capabilities::driver::{Contexts, CudaError, Memory, Settings};
 use gpugate_rules::{Attempt, Outcome};
 
-use super::process_state::{self, Environment};
+use super::process_state;
 use super::threads::Threads;
 use crate::body::{Stage, panics};
 
@@ -16,7 +16,7 @@ const MAX_POOL_USE: u64 = 256 << 20;
 pub(super) struct Hygiene {
     contexts: Option<&'static Contexts>,
     device: Option<Result<(Settings, Memory), String>>,
-    environment: Environment,
+    environment: Vec<u8>,
     folder: Option<PathBuf>,
     threads: Threads,
 }
@@ -32,14 +32,19 @@ impl Hygiene {
         Self {
             contexts,
             device: contexts.map(device_state),
-            environment: Environment::now(),
+            environment: process_state::environment(),
             folder: std::env::current_dir().ok(),
             threads: Threads::now(),
         }
     }
 
     pub fn set_variables(&mut self, variables: &[(String, Option<String>)]) {
-        self.environment.set(variables);
+        for (name, value) in variables {
+            process_state::set_variable(name, value.as_deref());
+        }
+        if !variables.is_empty() {
+            self.environment = process_state::environment();
+        }
     }
 
     /// How much device memory has gone since the start, or else what the test left behind.
@@ -49,7 +54,7 @@ impl Hygiene {
         found(attempt.fault.is_some(), "a fault on the device")?;
         found(panics::has_unwound(), "a panic")?;
         found(attempt.outcomes != [Outcome::Passed], "a failure")?;
-        found(self.environment.has_changed(), "a changed environment")?;
+        found(process_state::environment() != self.environment, "a changed environment")?;
         found(std::env::current_dir().ok() != self.folder, "a changed working directory")?;
         found(process_state::has_children(), "a child process")?;
         let mut memory_gone = 0;

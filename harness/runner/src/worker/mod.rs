@@ -6,9 +6,11 @@ pub(crate) mod process_state;
 mod threads;
 
 use std::io;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use gpugate_capabilities::driver::DeviceId;
+use gpugate_exec::Lease;
 use gpugate_exec::sys::Control;
 use gpugate_rules::Attempt;
 use serde::{Deserialize, Serialize};
@@ -24,6 +26,8 @@ pub(crate) const FLAG: &str = "--gpugate-worker";
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Setup {
     pub stamp: Stamp,
+    /// The lease on the devices, which must last until their contexts have gone.
+    pub lease: Option<PathBuf>,
     pub devices: Vec<(usize, DeviceId)>,
 }
 
@@ -53,12 +57,17 @@ pub(crate) fn main() -> ExitCode {
 fn serve(control: &mut Control) -> io::Result<()> {
     let setup: Setup = serde_json::from_slice(&control.receive()?)?;
     let world = Box::leak(Box::new(World::from_json(control.receive()?)));
+    // Never closed: the system closes it at exit, after the driver's own files.
+    std::mem::forget(
+        setup.lease.as_deref().map(Lease::hold).transpose().map_err(io::Error::other)?,
+    );
     let opened = setup.stamp.check_own().and_then(|()| Stage::open(world, &setup.devices));
     let hygiene = opened.clone().map(Hygiene::new);
     control.send(&serde_json::to_vec(&opened.as_ref().map(drop))?)?;
     let (Ok(stage), Ok(mut hygiene)) = (opened, hygiene) else { return Ok(()) };
 
     while let Some(request) = serde_json::from_slice::<Option<Request>>(&control.receive()?)? {
+        control.set_busy(true);
         hygiene.set_variables(&request.variables);
         let attempt = stage.execute(&request.task);
         process_state::flush_output();
@@ -66,6 +75,7 @@ fn serve(control: &mut Control) -> io::Result<()> {
             Ok(memory_gone) => (None, memory_gone),
             Err(what) => (Some(what), 0),
         };
+        control.set_busy(left_behind.is_some());
         control.send(&serde_json::to_vec(&Reply { attempt, left_behind, memory_gone })?)?;
     }
     Ok(())

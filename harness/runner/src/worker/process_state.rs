@@ -1,27 +1,27 @@
 //! The state that all threads of a process share: its environment, its children, its C streams.
 #![allow(unsafe_code)]
 
-use std::ffi::OsString;
 use std::io::Write;
 
-/// The environment, as the next test should find it.
-pub(super) struct Environment(Vec<(OsString, OsString)>);
-
-impl Environment {
-    pub fn now() -> Self {
-        Self(std::env::vars_os().collect())
-    }
-
-    pub fn set(&mut self, variables: &[(String, Option<String>)]) {
-        variables.iter().for_each(|(name, value)| set_variable(name, value.as_deref()));
-        if !variables.is_empty() {
-            *self = Self::now();
+/// The environment's bytes. This runs twice for every test, and `vars_os` is twenty times slower.
+/// Empty on Windows, where a worker serves one test.
+pub(super) fn environment() -> Vec<u8> {
+    #[cfg_attr(not(unix), allow(unused_mut))]
+    let mut bytes = Vec::with_capacity(8 << 10);
+    #[cfg(unix)]
+    // SAFETY: `environ` is null, or an array of C strings that ends in a null. A thread that
+    // changes it meanwhile breaks the contract of `set_var`.
+    unsafe {
+        unsafe extern "C" {
+            static mut environ: *const *const libc::c_char;
+        }
+        let mut entry = environ;
+        while !entry.is_null() && !(*entry).is_null() {
+            bytes.extend_from_slice(std::ffi::CStr::from_ptr(*entry).to_bytes_with_nul());
+            entry = entry.add(1);
         }
     }
-
-    pub fn has_changed(&self) -> bool {
-        Self::now().0 != self.0
-    }
+    bytes
 }
 
 /// Call it only between tests.
