@@ -98,6 +98,9 @@ pub struct Judgement {
 }
 
 impl Judgement {
+    /// How the note starts on a failure in a used worker that a fresh one did not repeat.
+    pub const PASSES_ALONE: &str = "it passes alone, in a fresh process";
+
     /// A judgement that no rule has a part in.
     pub fn new(verdict: Verdict, outcome: Outcome) -> Self {
         Self { verdict, outcome, bug: None, rule: None, notes: Vec::new() }

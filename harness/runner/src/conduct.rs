@@ -233,8 +233,8 @@ impl Progress<'_> {
         let attempt = self.venue.execute(alone, &mut Tail::muted(&mut self.console)).attempt;
         match judge(alone.run, &alone.placements[0], &attempt).outcome {
             Outcome::Passed => Some(format!(
-                "it passes alone, in a fresh process, so it is flaky or depends on what ran \
-                 before it in its worker: {after}"
+                "{}, so it is flaky or depends on what ran before it in its worker: {after}",
+                Judgement::PASSES_ALONE
             )),
             Outcome::Failed(..) => Some("it also fails alone, in a fresh process".to_owned()),
             _ => None,
