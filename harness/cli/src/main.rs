@@ -4,6 +4,7 @@ mod exit;
 mod facts;
 #[allow(dead_code, unused_imports, reason = "no command lists tests yet")]
 mod inventory;
+mod likeness;
 mod output;
 mod parallel;
 mod plan;

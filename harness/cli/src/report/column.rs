@@ -1,35 +1,14 @@
 //! One machine of a report, and what its runs leave in doubt.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::mem::discriminant;
 
-use gpugate_capabilities::{Fact, Facts, Machine, Reading, Stack};
+use gpugate_capabilities::Machine;
 use gpugate_rules::Shard;
 use serde::Serialize;
 
 use super::cell::{Cell, Status};
+use crate::likeness::{are_alike, difference, hardware};
 use crate::records::Run;
-
-/// Where a card is plugged in says nothing of what it can do.
-const POSITIONAL: [&str; 7] = [
-    "gpu.multi_gpu_board_group_id",
-    "gpu.pci_bus_id",
-    "gpu.pci_device_id",
-    "gpu.pci_domain_id",
-    "gpu.numa_id",
-    "gpu.host_numa_id",
-    "gpu.egl_index",
-];
-
-const MAIN_DEVICE_FACTS: [&str; 7] = [
-    "gpu.name",
-    "gpu.sm",
-    "gpu.memory",
-    "gpu.mig",
-    "gpu.mig_instance",
-    "gpu.virtualization",
-    "gpu.driver_model",
-];
 
 #[derive(Debug, Default, Serialize)]
 pub struct Column {
@@ -64,11 +43,7 @@ impl Column {
         match (&self.lane, &self.machine, &run.machine) {
             _ if self.lane != run.lane => false,
             (Some(_), ..) | (None, None, None) => true,
-            (None, Some(ours), Some(theirs)) => {
-                discriminant(&ours.stack) == discriminant(&theirs.stack)
-                    && ours.devices.len() == theirs.devices.len()
-                    && difference(ours, theirs).is_none()
-            }
+            (None, Some(ours), Some(theirs)) => are_alike(ours, theirs),
             _ => false,
         }
     }
@@ -139,20 +114,7 @@ impl Column {
 
     /// Its GPUs and system, in a few words.
     pub fn hardware(&self) -> String {
-        let Some(machine) = &self.machine else { return "unknown machine".to_owned() };
-        let mut models = BTreeMap::<&str, usize>::new();
-        machine.devices.iter().for_each(|device| *models.entry(device.name()).or_default() += 1);
-        let model = |(name, count)| match count {
-            1 => String::from(name),
-            _ => format!("{count} x {name}"),
-        };
-        let gpus = match machine.stack {
-            Stack::Usable => Vec::from_iter(models.into_iter().map(model)).join(" + "),
-            Stack::Absent { .. } => "no GPU".to_owned(),
-            Stack::Broken { .. } => "broken GPU stack".to_owned(),
-            Stack::Unprobed => "host only".to_owned(),
-        };
-        machine.facts.value("os").map_or(gpus.clone(), |os| format!("{gpus}, {os}"))
+        self.machine.as_ref().map_or("unknown machine".to_owned(), hardware)
     }
 }
 
@@ -171,17 +133,4 @@ pub fn name(columns: &mut [Column]) {
             .collect();
         columns[index].name = plain[index].clone() + &String::from_iter(marks);
     }
-}
-
-/// A fact that both machines have read, with different results, and its reading on `ours`.
-fn difference<'a>(ours: &'a Machine, theirs: &Machine) -> Option<(&'a Fact, &'a Reading)> {
-    let among = |ours: &'a Facts, theirs: &Facts| {
-        ours.iter().find(|(fact, reading)| {
-            theirs.get(fact).is_some_and(|other| other.value() != reading.value())
-                && !POSITIONAL.contains(&fact.spec().name)
-        })
-    };
-    let mut devices = ours.devices.iter().zip(&theirs.devices);
-    among(&ours.facts, &theirs.facts)
-        .or_else(|| devices.find_map(|(a, b)| among(&a.facts, &b.facts)))
 }
