@@ -16,16 +16,6 @@ const POSITIONAL: [&str; 7] = [
     "gpu.egl_index",
 ];
 
-const MAIN_DEVICE_FACTS: [&str; 7] = [
-    "gpu.name",
-    "gpu.sm",
-    "gpu.memory",
-    "gpu.mig",
-    "gpu.mig_instance",
-    "gpu.virtualization",
-    "gpu.driver_model",
-];
-
 /// Whether nothing that both have read sets two machines apart.
 pub fn are_alike(ours: &Machine, theirs: &Machine) -> bool {
     discriminant(&ours.stack) == discriminant(&theirs.stack)

@@ -2,13 +2,23 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use gpugate_capabilities::Machine;
+use gpugate_capabilities::{Fact, Machine, Reading};
 use gpugate_rules::Shard;
 use serde::Serialize;
 
 use super::cell::{Cell, Status};
 use crate::likeness::{are_alike, difference, hardware};
 use crate::records::Run;
+
+const MAIN_DEVICE_FACTS: [&str; 7] = [
+    "gpu.name",
+    "gpu.sm",
+    "gpu.memory",
+    "gpu.mig",
+    "gpu.mig_instance",
+    "gpu.virtualization",
+    "gpu.driver_model",
+];
 
 #[derive(Debug, Default, Serialize)]
 pub struct Column {
