@@ -1,9 +1,8 @@
 //! Exit codes.
 
-use std::io;
 use std::process::ExitCode;
 
-use crate::output::{BAD, plain};
+use crate::output;
 
 pub const HELP: &str = "\
 Exit codes:
@@ -19,6 +18,8 @@ pub enum Exit {
     Fine,
     DoesNotHold,
     BrokenOrUndecided,
+    /// What a test run ended with.
+    Code(u8),
 }
 
 pub fn code(result: anyhow::Result<Exit>) -> ExitCode {
@@ -26,14 +27,9 @@ pub fn code(result: anyhow::Result<Exit>) -> ExitCode {
         Ok(Exit::Fine) => 0,
         Ok(Exit::DoesNotHold) => 1,
         Ok(Exit::BrokenOrUndecided) => 3,
+        Ok(Exit::Code(code)) => code,
         Err(error) => {
-            let message = format!("{error:#}");
-            // If even stderr is closed, the code must speak alone.
-            io::Write::write_fmt(
-                &mut anstream::stderr(),
-                format_args!("{BAD}error{BAD:#}: {}\n", plain(&message)),
-            )
-            .ok();
+            output::error(&error);
             2
         }
     })

@@ -2,21 +2,24 @@
 
 mod exit;
 mod facts;
-#[allow(dead_code, unused_imports, reason = "no command lists tests yet")]
+mod init;
 mod inventory;
 mod likeness;
 mod output;
 mod parallel;
 mod plan;
 mod probe;
+mod process;
 mod project;
 mod records;
 mod report;
+mod run;
+mod wrap;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::exit::Exit;
 use crate::project::Project;
@@ -35,21 +38,49 @@ struct Cli {
 
 #[derive(Debug, Subcommand)]
 enum Command {
+    Run(run::Args),
     Probe(probe::Args),
     Facts(facts::Args),
     Plan(plan::Args),
     Report(report::Args),
+    Init(init::Args),
+    Wrap(wrap::Args),
+    /// Print a script that completes gpugate's arguments in a shell
+    #[command(after_help = "Example:\n  source <(gpugate completions bash)")]
+    Completions {
+        shell: clap_complete::Shell,
+    },
 }
 
 fn main() -> ExitCode {
     gpugate_capabilities::probe::serve_if_asked();
-    exit::code(run(Cli::parse()))
+    // `wrap` starts once for each test, and so skips the parser when it can.
+    let words = Vec::from_iter(std::env::args_os().skip(1));
+    let cli = match &words[..] {
+        [name, first, ..] if name == "wrap" && !first.as_encoded_bytes().starts_with(b"-") => {
+            let command = Command::Wrap(wrap::Args { words: words[1..].into() });
+            Cli { manifest_path: None, command }
+        }
+        _ => Cli::parse(),
+    };
+    exit::code(run(cli))
 }
 
 fn run(cli: Cli) -> anyhow::Result<Exit> {
-    gpugate_exec::logging::install()?;
+    if !matches!(cli.command, Command::Wrap(_)) {
+        gpugate_exec::logging::install()?;
+    }
     let project = || Project::find(cli.manifest_path.as_deref());
     match cli.command {
+        Command::Run(args) => run::run(args, cli.manifest_path.as_deref()),
+        Command::Init(args) => init::run(args, &project()?),
+        Command::Wrap(args) => wrap::run(args),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "gpugate", &mut script);
+            output::print(&String::from_utf8(script)?)?;
+            Ok(Exit::Fine)
+        }
         Command::Probe(args) => probe::run(args, &project()?),
         Command::Facts(args) => facts::run(args, &project()?),
         Command::Plan(args) => plan::run(args, &project()?),

@@ -16,6 +16,21 @@ pub fn stdout() -> impl Write {
     BufWriter::new(Quiet(anstream::stdout()))
 }
 
+/// Standard error, likewise.
+pub fn stderr() -> impl Write {
+    BufWriter::new(Quiet(anstream::stderr()))
+}
+
+/// Tells the user something that is not the command's result.
+pub fn note(text: &str) {
+    writeln!(stderr(), "{WARN}note{WARN:#}: {}", plain(text)).ok();
+}
+
+/// Tells the user why the command stops. If even stderr is closed, the exit code speaks alone.
+pub fn error(error: &anyhow::Error) {
+    writeln!(stderr(), "{BAD}error{BAD:#}: {}", plain(&format!("{error:#}"))).ok();
+}
+
 /// Writes `value` to standard output as JSON.
 pub fn json(value: &impl serde::Serialize) -> io::Result<()> {
     let mut out = BufWriter::new(Quiet(io::stdout()));

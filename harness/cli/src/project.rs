@@ -12,6 +12,8 @@ pub struct Project {
     pub settings: Settings,
     /// The `Cargo.toml` that the user named, for cargo.
     pub manifest_path: Option<PathBuf>,
+    /// Where the search for the workspace began.
+    start: PathBuf,
 }
 
 impl Project {
@@ -24,8 +26,17 @@ impl Project {
             }
             None => std::env::current_dir().context("cannot find the current folder")?,
         };
-        let (workspace, settings) = (Workspace::around(&folder)?, Settings::from_env()?);
-        Ok(Self { workspace, settings, manifest_path })
+        Ok(Self { manifest_path, ..Self::around(&folder)? })
+    }
+
+    pub fn around(folder: &Path) -> anyhow::Result<Self> {
+        let (workspace, settings) = (Workspace::around(folder)?, Settings::from_env()?);
+        Ok(Self { workspace, settings, manifest_path: None, start: folder.to_owned() })
+    }
+
+    /// The folder of the `Cargo.toml` that cargo starts from, if there is one.
+    pub fn package_folder(&self) -> Option<&Path> {
+        self.start.ancestors().find(|folder| folder.join("Cargo.toml").is_file())
     }
 
     /// Passes `--manifest-path` on to cargo or nextest, if the user gave it.

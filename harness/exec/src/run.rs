@@ -61,7 +61,9 @@ impl RunId {
     pub fn current() -> Self {
         for name in [variable::RUN, "NEXTEST_RUN_ID"] {
             if let Ok(value) = std::env::var(name) {
-                let owner = Some(Process::that_set(name, &value));
+                let named = std::env::var(variable::OWNER).ok().filter(|_| name == variable::RUN);
+                let named = named.as_deref().and_then(Process::parse);
+                let owner = Some(named.unwrap_or_else(|| Process::that_set(name, &value)));
                 let id = value.replace(|c: char| !c.is_ascii_alphanumeric(), "-");
                 return Self { id, owner };
             }

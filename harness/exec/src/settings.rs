@@ -35,6 +35,10 @@ pub mod variable {
     pub const LOG: &str = "GPUGATE_LOG";
     /// Set by `gpugate run`, so that all that it starts is one run.
     pub const RUN: &str = "GPUGATE_RUN";
+    /// The process of the `gpugate run` that set [`RUN`].
+    pub const OWNER: &str = "GPUGATE_OWNER";
+    /// The user's own target runner, as a JSON list, while `gpugate run` has taken its place.
+    pub const RUNNER: &str = "GPUGATE_RUNNER";
     /// Set around a body, so that a test binary that it starts stays under its lease.
     pub const INSIDE_TEST: &str = "GPUGATE_INSIDE_TEST";
     /// Asks a test binary that is being listed to write its manifest to this file instead.

@@ -9,7 +9,7 @@ use std::time::Instant;
 use gpugate_capabilities::FormatVersion;
 use gpugate_exec::sys::{Child, Kind, describe_exit};
 use gpugate_exec::{Context, Error, Ledger, Result, variable};
-use gpugate_rules::{Attempt, BinaryId, Failure, Harness, Manifest, Outcome, Test};
+use gpugate_rules::{Attempt, BinaryId, Failure, Harness, Manifest, Outcome, Run, Test};
 
 use crate::conduct::{Execution, Order};
 use crate::console::{Console, Tail};
@@ -39,8 +39,9 @@ impl Foreign {
         command
     }
 
-    fn list(&self, mut command: Command, extra: &[&str]) -> Result<Vec<String>> {
-        let output = command.args(["--list", "--format", "terse"]).args(extra).output();
+    /// The names of the tests that the arguments of `command` pick.
+    pub fn list(&self, mut command: Command) -> Result<Vec<String>> {
+        let output = command.args(["--list", "--format", "terse"]).output();
         let output = output.context("list the tests of", &self.program)?;
         if !output.status.success() {
             let (program, stderr) =
@@ -58,8 +59,9 @@ impl Foreign {
 
     /// Its tests, as it lists them when `command` starts it.
     pub fn read_manifest(&self, command: impl Fn() -> Command) -> Result<Manifest> {
-        let ignored: std::collections::HashSet<_> =
-            self.list(command(), &["--ignored"])?.into_iter().collect();
+        let mut only_ignored = command();
+        only_ignored.arg("--ignored");
+        let ignored: std::collections::HashSet<_> = self.list(only_ignored)?.into_iter().collect();
         let test = |name: &String| Test {
             ignored: ignored.contains(name).then(String::new),
             ..Test::named(name)
@@ -68,7 +70,7 @@ impl Foreign {
             format: FormatVersion,
             binary: self.binary.clone(),
             harness: Harness::Foreign,
-            tests: self.list(command(), &[])?.iter().map(test).collect(),
+            tests: self.list(command())?.iter().map(test).collect(),
             custom_facts: Vec::new(),
             asked: Vec::new(),
         })
@@ -81,6 +83,10 @@ impl Foreign {
         order: &Order<'_>,
         console: &mut dyn Console,
     ) -> Execution {
+        if let Some(marker) = beyond_reach(order.run) {
+            let why = format!("`{marker}` needs a `#[gpu_test]`, and this is a plain test");
+            return Execution::unplaced(Outcome::NotRun(why));
+        }
         let lease = match lease(ledger, order, order.name, console) {
             Ok(lease) => lease,
             Err(outcome) => return Execution::unplaced(outcome),
@@ -89,9 +95,7 @@ impl Foreign {
         let mut command = self.command();
         command.args(["--exact", order.name, "--nocapture", "--include-ignored"]);
         order.header.confine(&mut command, &order.placements[placement].devices);
-        if lease.is_some() {
-            command.env(variable::INSIDE_TEST, "1");
-        }
+        command.env(variable::INSIDE_TEST, "1");
         let (began, mut tail) = (Instant::now(), Tail::new(console));
         // libtest's summary is on stdout, and must not be crowded out by stderr.
         let mut stdout = Tail::of_stdout(&mut tail);
@@ -117,6 +121,17 @@ impl Source for Foreign {
     fn manifest(&self) -> Result<Manifest> {
         self.read_manifest(|| self.command())
     }
+}
+
+/// A marker that only code inside the test's process could honour. To pass over it would claim a
+/// check that was never made.
+fn beyond_reach(run: &Run) -> Option<&'static str> {
+    let markers = [
+        ("expect_fault", run.expect_fault),
+        ("leak_check", run.leak_check),
+        ("threads", run.threads.is_some_and(|count| count.get() > 1)),
+    ];
+    markers.into_iter().find_map(|(name, is_set)| is_set.then_some(name))
 }
 
 /// An exit code alone would pass a test that was not found, or whose body called `exit(0)`.

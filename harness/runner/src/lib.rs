@@ -166,7 +166,7 @@ pub mod __private {
 
     pub use crate::body::{Answer, Conclude, skip};
     pub use crate::foreign::Foreign;
-    pub use crate::front::{SIGNATURE, main, wrap};
+    pub use crate::front::{SIGNATURE, main, untagged, wrap};
     pub use crate::gpu::holds;
     pub use crate::registry::*;
 }

@@ -1,17 +1,18 @@
-//! Builds test binaries with cargo alone.
+//! What cargo says of a workspace, and building test binaries with cargo alone.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
-use std::process::{Command, Stdio};
+use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use anyhow::{Context, Result};
 use nextest_metadata::RustTestBinaryKind;
 use serde::Deserialize;
 
-use super::{Binary, Build, Target, TargetRunner, capture, scratch};
+use super::{Binary, Build, Target, TargetRunner, scratch};
+use crate::process::{capture, capture_aloud};
 use crate::project::Project;
 
-/// What `cargo metadata` says of a workspace.
+/// What `cargo metadata` says.
 #[derive(Debug, Deserialize)]
 pub struct Metadata {
     pub workspace_root: PathBuf,
@@ -20,15 +21,17 @@ pub struct Metadata {
 
 #[derive(Debug, Deserialize)]
 pub struct Package {
-    pub id: String,
+    id: String,
     pub name: String,
     pub manifest_path: PathBuf,
+    pub targets: Vec<CargoTarget>,
 }
 
 #[derive(Debug, Deserialize)]
 pub struct CargoTarget {
     pub name: String,
     kind: Vec<String>,
+    pub src_path: PathBuf,
 }
 
 #[derive(Deserialize)]
@@ -36,7 +39,6 @@ pub struct CargoTarget {
 enum Message {
     CompilerArtifact {
         package_id: String,
-        manifest_path: PathBuf,
         target: CargoTarget,
         profile: Profile,
         executable: Option<PathBuf>,
@@ -53,13 +55,32 @@ struct Profile {
     test: bool,
 }
 
-impl CargoTarget {
-    /// Its kind as nextest has it, for which every sort of library is a `lib`.
-    fn kind(&self) -> RustTestBinaryKind {
-        match self.kind.first() {
+impl Metadata {
+    /// Of the workspace's own packages.
+    pub fn of(project: &Project) -> Result<Self> {
+        let json = capture(command(project, "metadata").args(["--no-deps", "--format-version=1"]))?;
+        serde_json::from_slice(&json).context("cannot read what `cargo metadata` says")
+    }
+
+    pub fn package(&self, id: &str) -> Result<&Package> {
+        let found = self.packages.iter().find(|package| package.id == id);
+        found.with_context(|| format!("{id} is not a package of this workspace"))
+    }
+}
+
+impl Package {
+    pub fn folder(&self) -> &Path {
+        self.manifest_path.parent().expect("a manifest is in a folder")
+    }
+
+    pub fn target(&self, target: &CargoTarget) -> Target {
+        // To nextest, every sort of library is a `lib`.
+        let kind = match target.kind.first() {
             Some(kind) if !kind.ends_with("lib") => RustTestBinaryKind::new(kind.clone()),
             _ => RustTestBinaryKind::LIB,
-        }
+        };
+        let (package, name) = (self.name.clone(), target.name.clone());
+        Target { package, kind, name, folder: self.folder().to_owned() }
     }
 }
 
@@ -74,49 +95,45 @@ pub fn command(project: &Project, subcommand: &str) -> Command {
 pub fn build(project: &Project, arguments: &[OsString], triple: Option<&str>) -> Result<Build> {
     let mut cargo = command(project, "test");
     cargo.args(["--no-run", "--message-format=json-render-diagnostics"]).args(arguments);
-    let stdout = capture(cargo.stderr(Stdio::inherit())).context("cannot build the tests")?;
-    let (mut binaries, mut libraries) = (Vec::new(), Vec::new());
-    // A procedural macro may print lines of its own among cargo's.
-    for message in stdout.split(|byte| *byte == b'\n').flat_map(serde_json::from_slice) {
+    let stdout = capture_aloud(&mut cargo).context("cannot build the tests")?;
+    let metadata = Metadata::of(project)?;
+    let (mut binaries, mut libraries) = (Vec::new(), Vec::<PathBuf>::new());
+    for message in messages(&stdout) {
         match message {
-            Message::CompilerArtifact {
-                package_id,
-                manifest_path,
-                target,
-                profile: Profile { test: true },
-                executable: Some(path),
-            } => {
-                let (package, folder) = (package_name(&package_id), folder_of(manifest_path));
-                let target = Target { package, kind: target.kind(), name: target.name, folder };
-                binaries.push(Binary { target, path });
+            Message::CompilerArtifact { package_id, target, profile, executable: Some(path) }
+                if profile.test =>
+            {
+                binaries
+                    .push(Binary { target: metadata.package(&package_id)?.target(&target), path })
             }
-            Message::BuildScriptExecuted { linked_paths } => libraries.extend(
-                linked_paths
-                    .iter()
-                    .map(|path| path.split_once('=').map_or(&**path, |p| p.1).into()),
-            ),
+            Message::BuildScriptExecuted { linked_paths } => {
+                let folder = |path: &String| path.split_once('=').map_or(&**path, |p| p.1).into();
+                libraries.extend(linked_paths.iter().map(folder));
+            }
             _ => {}
         }
     }
     // As cargo does, since a toolkit's folder of stubs is often among the others.
-    libraries.retain(|folder: &PathBuf| {
-        let built_in = |binary: &Binary| binary.path.ancestors().nth(2).map(PathBuf::from);
-        binaries.iter().filter_map(built_in).any(|output| folder.starts_with(output))
+    libraries.retain(|folder| {
+        let mut outputs = binaries.iter().filter_map(|binary| binary.path.ancestors().nth(2));
+        outputs.any(|output| folder.starts_with(output))
     });
     let mut rustc = Command::new(std::env::var_os("RUSTC").unwrap_or("rustc".into()));
     let standard = capture(rustc.args(["--print", "target-libdir"]))?;
     libraries.push(String::from_utf8_lossy(&standard).trim().into());
-    Ok(Build::new(binaries, TargetRunner::find(triple)?, libraries, scratch()?))
+    Build::new(binaries, TargetRunner::find(triple)?, libraries, scratch()?)
 }
 
-pub(super) fn folder_of(mut manifest_path: PathBuf) -> PathBuf {
-    manifest_path.pop();
-    manifest_path
+/// The test binary that cargo's JSON messages end with.
+pub fn last_test_binary(stdout: &[u8]) -> Option<PathBuf> {
+    let binary = |message| match message {
+        Message::CompilerArtifact { profile, executable, .. } if profile.test => executable,
+        _ => None,
+    };
+    messages(stdout).filter_map(binary).last()
 }
 
-/// The name in a package id: `URL#name@version`, or `URL/name#version`.
-pub(super) fn package_name(id: &str) -> String {
-    let (url, fragment) = id.rsplit_once('#').unwrap_or((id, ""));
-    let last_segment = || url.split('?').next().and_then(|path| path.rsplit('/').next());
-    fragment.split_once('@').map(|(name, _)| name).or_else(last_segment).unwrap_or(id).to_owned()
+/// A procedural macro may print lines of its own among cargo's.
+fn messages(stdout: &[u8]) -> impl Iterator<Item = Message> {
+    stdout.split(|byte| *byte == b'\n').flat_map(serde_json::from_slice)
 }

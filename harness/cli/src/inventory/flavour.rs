@@ -5,8 +5,9 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-use gpugate_exec::{Context, Result};
+use gpugate_exec::{Context, Result, RunFolder, digest, replace_file};
 use memchr::memmem;
+use serde::{Deserialize, Serialize};
 
 /// A word of libtest's help, which survives stripping and optimisation.
 const LIBTEST: &str = "RUST_TEST_TIME_DOCTEST";
@@ -15,7 +16,7 @@ const CHUNK: u64 = 1 << 20;
 const OVERLAP: usize = 64;
 
 /// What harness a test binary has.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Flavour {
     Gpugate,
     Libtest,
@@ -23,6 +24,23 @@ pub enum Flavour {
 }
 
 impl Flavour {
+    /// Like [`of`](Self::of), but the binary is read once for the whole run, not for each test.
+    pub fn shared(program: &Path, run: Option<&RunFolder>) -> Result<Self> {
+        let Some(run) = run else { return Self::of(program) };
+        let file = program.metadata().context("read", program)?;
+        let key = digest((program.file_name(), file.len(), file.modified().ok()));
+        let name = format!("flavour-{key:x}");
+        let path = run.path.join(&name);
+        if !path.exists() {
+            let _lock = run.lock(&name)?;
+            if !path.exists() {
+                let json = serde_json::to_vec(&Self::of(program)?).context("write", &path)?;
+                replace_file(&path, &json)?;
+            }
+        }
+        serde_json::from_slice(&std::fs::read(&path).context("read", &path)?).context("read", &path)
+    }
+
     pub fn of(program: &Path) -> Result<Self> {
         let file = File::open(program).context("read", program)?;
         let (mut flavour, mut bytes) = (Self::Custom, Vec::new());

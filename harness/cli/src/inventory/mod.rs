@@ -1,8 +1,8 @@
 //! The workspace's test binaries, and the tests in each.
 
-mod cargo;
+pub mod cargo;
 mod flavour;
-mod nextest;
+pub mod nextest;
 mod selection;
 mod target_runner;
 
@@ -10,10 +10,10 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 pub use flavour::Flavour;
 use gpugate::__private::Foreign;
-use gpugate_exec::sys::{LIBRARY_PATH, describe_exit};
+use gpugate_exec::sys::LIBRARY_PATH;
 use gpugate_exec::variable;
 use gpugate_rules::{BinaryId, Manifest};
 use nextest_metadata::{RustBinaryId, RustTestBinaryKind};
@@ -22,10 +22,12 @@ pub use target_runner::TargetRunner;
 use tempfile::TempDir;
 
 use crate::parallel;
+use crate::process::capture;
 use crate::project::Project;
 
 /// The manifests of the selected test binaries, in the order of their ids. A binary with a harness
 /// of its own is left out, as gpugate can neither list nor gate it.
+#[allow(dead_code, reason = "for the skiplist commands")]
 pub fn manifests(project: &Project, selection: &CargoSelection) -> Result<Vec<Manifest>> {
     Ok(build(project, selection)?.manifests()?.into_iter().flatten().collect())
 }
@@ -34,7 +36,7 @@ pub fn manifests(project: &Project, selection: &CargoSelection) -> Result<Vec<Ma
 pub fn build(project: &Project, selection: &CargoSelection) -> Result<Build> {
     let arguments = selection.arguments();
     match selection.archive_file {
-        Some(_) => nextest::build(project, &arguments),
+        Some(_) => Ok(nextest::unpack(project, &arguments)?.0),
         None => cargo::build(project, &arguments, selection.target.as_deref()),
     }
 }
@@ -53,6 +55,11 @@ impl Target {
     pub fn id(&self) -> BinaryId {
         RustBinaryId::from_parts(&self.package, &self.kind, &self.name).as_str().into()
     }
+
+    /// Whether it is built for the compiler's platform, whichever one the rest are for.
+    pub fn is_for_host(&self) -> bool {
+        self.kind == RustTestBinaryKind::PROC_MACRO
+    }
 }
 
 /// A target's test binary.
@@ -62,79 +69,88 @@ pub struct Binary {
     pub path: PathBuf,
 }
 
+impl Binary {
+    /// The files that it was compiled from, its root first. Relative ones start at the workspace's
+    /// root. An archive does not say.
+    pub fn sources(&self) -> Vec<PathBuf> {
+        let rules = std::fs::read_to_string(self.path.with_extension("d")).unwrap_or_default();
+        let files = rules.lines().filter(|line| !line.starts_with('#'));
+        files.filter_map(|line| Some(line.strip_suffix(':')?.replace("\\ ", " ").into())).collect()
+    }
+}
+
 /// Test binaries that are ready to run.
 pub struct Build {
     pub binaries: Vec<Binary>,
     pub runner: TargetRunner,
-    /// Where they find the shared libraries that were built with them.
-    libraries: Vec<PathBuf>,
     /// Holds an archive's files, and what is written about the build.
-    scratch: TempDir,
+    pub scratch: TempDir,
+    /// Where they find the shared libraries that were built with them.
+    library_path: OsString,
 }
 
 impl Build {
     fn new(
         mut binaries: Vec<Binary>,
         runner: TargetRunner,
-        libraries: Vec<PathBuf>,
+        mut libraries: Vec<PathBuf>,
         scratch: TempDir,
-    ) -> Self {
+    ) -> Result<Self> {
         binaries.sort_by_key(|binary| binary.target.id());
-        Self { binaries, runner, libraries, scratch }
+        let mut folders = Vec::from_iter(binaries.iter().filter_map(|b| b.path.parent()));
+        folders.sort();
+        folders.dedup();
+        libraries.extend(folders.iter().flat_map(|f| f.ancestors().take(2)).map(PathBuf::from));
+        libraries.extend(std::env::var_os(LIBRARY_PATH).iter().flat_map(std::env::split_paths));
+        Ok(Self { library_path: std::env::join_paths(libraries)?, binaries, runner, scratch })
     }
 
-    /// The manifest of each binary, unless it has a harness of its own.
-    pub fn manifests(&self) -> Result<Vec<Option<Manifest>>> {
-        let read = |binary: &Binary| {
-            self.manifest(binary).with_context(|| format!("cannot list {}", binary.target.id()))
+    /// What `ask` says of each binary, in their order.
+    pub fn each<T: Send>(&self, ask: impl Fn(&Binary) -> Result<T> + Sync) -> Result<Vec<T>> {
+        let ask = |binary: &Binary| {
+            ask(binary).with_context(|| format!("cannot list {}", binary.target.id()))
         };
-        parallel::map("Listing test binaries", &self.binaries, read).into_iter().collect()
+        parallel::map("Listing test binaries", &self.binaries, ask).into_iter().collect()
     }
 
-    fn foreign(&self, binary: &Binary) -> Foreign {
+    /// The binary, behind the user's runner.
+    pub fn behind_runner(&self, binary: &Binary) -> Foreign {
+        let runner = (!binary.target.is_for_host()).then(|| self.runner.words.clone());
         Foreign {
             program: binary.path.clone(),
-            runner: self.runner_of(binary),
+            runner: runner.unwrap_or_default(),
             binary: binary.target.id(),
             package_folder: binary.target.folder.clone(),
         }
     }
 
-    /// Makes commands that start `binary` as cargo would.
-    pub fn starter(&self, binary: &Binary) -> Result<impl Fn() -> Command> {
-        let foreign = self.foreign(binary);
-        let inherited = std::env::var_os(LIBRARY_PATH);
-        let folders = binary.path.ancestors().skip(1).take(2).map(PathBuf::from);
-        let folders = self.libraries.iter().cloned().chain(folders);
-        let libraries =
-            std::env::join_paths(folders.chain(inherited.iter().flat_map(std::env::split_paths)))?;
-        Ok(move || {
-            let mut command = foreign.command();
-            command.current_dir(&foreign.package_folder).env(LIBRARY_PATH, &libraries);
-            command.env("CARGO_MANIFEST_DIR", &foreign.package_folder).stdin(Stdio::null());
-            command
-        })
+    /// The command that starts a binary as cargo would.
+    pub fn command(&self, binary: &Foreign) -> Command {
+        let mut command = binary.command();
+        command.current_dir(&binary.package_folder).env(LIBRARY_PATH, &self.library_path);
+        command.env("CARGO_MANIFEST_DIR", &binary.package_folder).stdin(Stdio::null());
+        command
     }
 
-    fn manifest(&self, binary: &Binary) -> Result<Option<Manifest>> {
-        let command = self.starter(binary)?;
-        Ok(match Flavour::of(&binary.path)? {
+    /// The manifest of each binary, unless it has a harness of its own.
+    pub fn manifests(&self) -> Result<Vec<Option<Manifest>>> {
+        self.each(|binary| self.manifest(binary, Flavour::of(&binary.path)?))
+    }
+
+    /// A binary's manifest, unless it has a harness of its own.
+    pub fn manifest(&self, binary: &Binary, flavour: Flavour) -> Result<Option<Manifest>> {
+        let binary = self.behind_runner(binary);
+        Ok(match flavour {
             Flavour::Gpugate => {
-                Some(Manifest { binary: binary.target.id(), ..self.ask(command())? })
+                let manifest = self.ask_for_manifest(self.command(&binary))?;
+                Some(Manifest { binary: binary.binary, ..manifest })
             }
-            Flavour::Libtest => Some(self.foreign(binary).read_manifest(command)?),
+            Flavour::Libtest => Some(binary.read_manifest(|| self.command(&binary))?),
             Flavour::Custom => None,
         })
     }
 
-    fn runner_of(&self, binary: &Binary) -> Vec<OsString> {
-        match binary.target.kind == RustTestBinaryKind::PROC_MACRO {
-            true => Vec::new(),
-            false => self.runner.words.clone(),
-        }
-    }
-
-    fn ask(&self, mut command: Command) -> Result<Manifest> {
+    fn ask_for_manifest(&self, mut command: Command) -> Result<Manifest> {
         let folder = TempDir::new_in(&self.scratch)?;
         let file = folder.path().join("manifest.json");
         capture(command.env(variable::MANIFEST, &file).args(["--list", "--format", "terse"]))?;
@@ -146,37 +162,3 @@ impl Build {
 fn scratch() -> Result<TempDir> {
     TempDir::with_prefix("gpugate-").context("cannot make a temporary folder")
 }
-
-/// What a command prints, if it succeeds.
-pub fn capture(command: &mut Command) -> Result<Vec<u8>> {
-    let program = PathBuf::from(command.get_program());
-    tracing::debug!(?command, "starting");
-    let output = command.output().with_context(|| format!("cannot start {}", program.display()))?;
-    ensure!(
-        output.status.success(),
-        Failed {
-            program: program.file_stem().unwrap_or_default().to_string_lossy().into_owned(),
-            status: output.status,
-            stderr: String::from_utf8_lossy(&output.stderr).into_owned(),
-        }
-    );
-    Ok(output.stdout)
-}
-
-/// A program that did not succeed.
-#[derive(Debug)]
-pub struct Failed {
-    program: String,
-    pub status: std::process::ExitStatus,
-    /// Empty if the user has seen it already.
-    stderr: String,
-}
-
-impl std::fmt::Display for Failed {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{} {}", self.program, describe_exit(self.status))?;
-        self.stderr.trim_end().lines().try_for_each(|line| write!(f, "\n{line}"))
-    }
-}
-
-impl std::error::Error for Failed {}

@@ -1,40 +1,118 @@
-//! Takes test binaries out of a nextest archive.
+//! Has nextest build test binaries or take them out of an archive, once for a whole command.
 
 use std::ffi::OsString;
-use std::process::{Command, Stdio};
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use anyhow::{Context, Result};
 use nextest_metadata::{BinaryListSummary, PlatformLibdirSummary, RustTestBinarySummary};
+use tempfile::TempDir;
 
-use super::cargo::{Metadata, folder_of};
-use super::{Binary, Build, Target, TargetRunner, capture, scratch};
+use super::cargo::Metadata;
+use super::{Binary, Build, Target, TargetRunner, scratch};
+use crate::process::capture_aloud;
 use crate::project::Project;
 
-pub fn build(project: &Project, arguments: &[OsString]) -> Result<Build> {
+const PROGRAM: &str = "cargo-nextest";
+
+/// The arguments with which nextest uses a [`Build`] as it is.
+pub type Reuse = Vec<OsString>;
+
+pub fn is_installed() -> bool {
+    let file = Path::new(PROGRAM).with_extension(std::env::consts::EXE_EXTENSION);
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    std::env::split_paths(&path).any(|folder| folder.join(&file).is_file())
+}
+
+/// A subcommand of nextest, which is started without cargo since a GPU runner may lack that.
+pub fn command(subcommand: &str) -> Command {
+    let mut command = Command::new(PROGRAM);
+    command.args(["nextest", subcommand]);
+    command
+}
+
+fn list_binaries(arguments: &[OsString]) -> Command {
+    let mut list = command("list");
+    list.args(["--list-type=binaries-only", "--message-format=json"]).args(arguments);
+    list
+}
+
+pub fn build(project: &Project, arguments: &[OsString]) -> Result<(Build, Reuse)> {
+    let mut list = list_binaries(arguments);
+    project.name_manifest(&mut list);
+    let json = capture_aloud(&mut list).context("cannot build the tests")?;
+    let named = project.manifest_path.iter().flat_map(|p| ["--manifest-path".into(), p.into()]);
+    let (summary, metadata) = (serde_json::from_slice(&json)?, Metadata::of(project)?);
+    describe(summary, &metadata, Path::to_owned, scratch()?, named.collect())
+}
+
+/// `arguments` name the archive. Its tests run in the project's folders.
+pub fn unpack(project: &Project, arguments: &[OsString]) -> Result<(Build, Reuse)> {
+    anyhow::ensure!(is_installed(), "an archive needs {PROGRAM} on the PATH");
     let (scratch, root) = (scratch()?, &project.workspace.root);
-    let mut list = Command::new("cargo-nextest");
-    list.args(["nextest", "list", "--list-type=binaries-only", "--message-format=json"]);
-    list.args(arguments).arg("--extract-to").arg(scratch.path()).arg("--workspace-remap").arg(root);
-    let json = capture(list.stderr(Stdio::inherit())).context("cannot open the archive")?;
-    let BinaryListSummary { rust_build_meta: meta, rust_binaries } = serde_json::from_slice(&json)?;
-    let target_folder = scratch.path().join("target");
-    let metadata = std::fs::read(target_folder.join("nextest/cargo-metadata.json"))?;
-    let metadata: Metadata = serde_json::from_slice(&metadata)?;
-    let binary = |binary: RustTestBinarySummary| {
-        let package = metadata.packages.iter().find(|package| package.id == binary.package_id);
-        let package = package.context("the archive lacks a package")?;
-        let folder = folder_of(package.manifest_path.clone());
-        let folder = root.join(folder.strip_prefix(&metadata.workspace_root).unwrap_or(&folder));
-        let (package, kind, name) = (package.name.clone(), binary.kind, binary.binary_name);
-        let target = Target { package, kind, name, folder };
-        Ok(Binary { target, path: binary.binary_path.into() })
-    };
-    let binaries = rust_binaries.into_values().map(binary).collect::<Result<_>>()?;
-    let platforms = meta.platforms.context("the archive is too old: make it again")?;
-    let mut libraries = Vec::from_iter(meta.linked_paths.iter().map(|p| target_folder.join(p)));
-    if let PlatformLibdirSummary::Available { path } = platforms.host.libdir {
-        libraries.push(path.into());
+    let remap: [OsString; 2] = ["--workspace-remap".into(), root.into()];
+    let mut list = list_binaries(arguments);
+    list.arg("--extract-to").arg(scratch.path()).args(&remap);
+    let json = capture_aloud(&mut list).context("cannot open the archive")?;
+
+    // All of this speaks of the machine that built the archive.
+    let mut summary: BinaryListSummary = serde_json::from_slice(&json)?;
+    let target = scratch.path().join("target");
+    let metadata_file = target.join("nextest/cargo-metadata.json");
+    let metadata: Metadata = serde_json::from_slice(&fs::read(&metadata_file)?)?;
+    let meta = &mut summary.rust_build_meta;
+    for platforms in meta.platforms.iter_mut() {
+        let host = (&mut platforms.host.libdir, "host");
+        let targets = platforms.targets.iter_mut().map(|target| (&mut target.libdir, "target/0"));
+        for (libdir, name) in targets.chain([host]) {
+            let path = target.join("nextest/libdirs").join(name).try_into()?;
+            *libdir = PlatformLibdirSummary::Available { path };
+        }
     }
-    let platform = platforms.targets.first().map_or(&platforms.host.platform, |t| &t.platform);
-    Ok(Build::new(binaries, TargetRunner::find(Some(&platform.triple))?, libraries, scratch))
+    let output = meta.build_directory.as_ref().unwrap_or(&meta.target_directory).clone();
+    let here = |path: &Path| match path.strip_prefix(&output) {
+        Ok(rest) => target.join(rest),
+        Err(_) => root.join(path.strip_prefix(&metadata.workspace_root).unwrap_or(path)),
+    };
+    let mut reuse = Vec::from(remap);
+    reuse.extend(["--cargo-metadata".into(), metadata_file.into()]);
+    reuse.extend(["--target-dir-remap".into(), target.clone().into()]);
+    describe(summary, &metadata, here, scratch, reuse)
+}
+
+fn describe(
+    summary: BinaryListSummary,
+    metadata: &Metadata,
+    here: impl Fn(&Path) -> PathBuf,
+    scratch: TempDir,
+    mut reuse: Reuse,
+) -> Result<(Build, Reuse)> {
+    let file = scratch.path().join("binaries.json");
+    fs::write(&file, serde_json::to_vec(&summary)?)?;
+    reuse.extend(["--binaries-metadata".into(), file.into()]);
+
+    let binary = |binary: RustTestBinarySummary| {
+        let package = metadata.package(&binary.package_id)?;
+        let (folder, package) = (here(package.folder()), package.name.clone());
+        let target = Target { package, kind: binary.kind, name: binary.binary_name, folder };
+        Ok(Binary { target, path: here(binary.binary_path.as_std_path()) })
+    };
+    let binaries = summary.rust_binaries.into_values().map(binary).collect::<Result<_>>()?;
+    let meta = summary.rust_build_meta;
+    let output = meta.build_directory.unwrap_or(meta.target_directory);
+    let linked = meta.linked_paths.iter().map(|path| here(output.join(path).as_std_path()));
+    let mut libraries = Vec::from_iter(linked);
+    let platforms = meta.platforms.context("this nextest is too old: upgrade it")?;
+    let (platform, libdir) = match platforms.targets.first() {
+        Some(target) => (&target.platform, &target.libdir),
+        None => (&platforms.host.platform, &platforms.host.libdir),
+    };
+    for libdir in [libdir, &platforms.host.libdir] {
+        if let PlatformLibdirSummary::Available { path } = libdir {
+            libraries.push(path.into());
+        }
+    }
+    let runner = TargetRunner::find(Some(&platform.triple))?;
+    Ok((Build::new(binaries, runner, libraries, scratch)?, reuse))
 }

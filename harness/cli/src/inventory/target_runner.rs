@@ -9,6 +9,8 @@ use cargo_config2::Config;
 /// What cargo and nextest start a platform's binaries through.
 #[derive(Debug)]
 pub struct TargetRunner {
+    /// The platform.
+    pub triple: String,
     /// The runner and its arguments, without any `gpugate wrap`. It may be empty.
     pub words: Vec<OsString>,
 }
@@ -19,9 +21,9 @@ impl TargetRunner {
         let find = || {
             let config = Config::load()?;
             let platform = config.build_target_for_config(triple)?.remove(0);
-            config.runner(&platform)
+            config.runner(&platform).map(|runner| (platform.triple().to_owned(), runner))
         };
-        let runner = find().context("cannot read cargo's configuration")?;
+        let (triple, runner) = find().context("cannot read cargo's configuration")?;
         let mut words = Vec::new();
         if let Some(runner) = runner {
             words.push(runner.path.into());
@@ -33,6 +35,6 @@ impl TargetRunner {
         if let Some(at) = words.windows(2).position(is_wrap) {
             words.drain(at..at + 2);
         }
-        Ok(Self { words })
+        Ok(Self { triple, words })
     }
 }

@@ -10,7 +10,7 @@ use gpugate_exec::{RecordFile, RunFolder, RunId, variable};
 use gpugate_rules::{Harness, Lane, Manifest};
 use tempfile::TempDir;
 
-use crate::inventory::{self, Binary, Build};
+use crate::inventory::{Binary, Build};
 use crate::project::Project;
 use crate::{parallel, records};
 
@@ -63,12 +63,12 @@ pub fn read(project: &Project, build: &Build, wants: &[Option<Want<'_>>]) -> Res
 /// Lists the binary as nextest would, which leaves a record of the machine that it found.
 fn ask(build: &Build, binary: &Binary, run: &RunId, root: &Path) -> Result<Machine> {
     let output = TempDir::with_prefix("gpugate-").context("cannot make a temporary folder")?;
-    let mut command = build.starter(binary)?();
+    let mut command = build.command(&build.behind_runner(binary));
     command.args(["--list", "--format", "terse"]).env(variable::RUN, &run.id);
     command.env("NEXTEST_WORKSPACE_ROOT", root).env("NEXTEST_BINARY_ID", &*binary.target.id().0);
     // No test follows, so there is no call for warm workers.
     command.env(variable::ISOLATION, "process").env(variable::OUTPUT, output.path());
-    inventory::capture(command.env_remove(variable::INSIDE_TEST))?;
+    crate::process::capture(command.env_remove(variable::INSIDE_TEST))?;
     let runs = records::read_file(&RecordFile::path(output.path(), run))?;
     runs.into_iter().find_map(|run| run.machine).context("it recorded no machine")
 }

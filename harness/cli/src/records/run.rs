@@ -40,7 +40,7 @@ impl Run {
         Self { id: id.to_owned(), time, ..Self::default() }
     }
 
-    pub(super) fn add(&mut self, record: Record) {
+    pub fn add(&mut self, record: Record) {
         match record {
             Record::Start(start) => {
                 self.lane = start.lane.clone().or(self.lane.take());

@@ -111,11 +111,12 @@ fn save(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io
     out.flush()
 }
 
-/// Writes the summary that `gpugate run` ends with, once it has sealed `run`, and says whether
-/// the run is green: no test failed, and each selected one has a result.
-#[expect(dead_code, reason = "`gpugate run` is to call it")]
-pub fn summarize(out: &mut impl Write, run: &Run) -> io::Result<bool> {
-    let report = Report::of_run(run);
-    terminal::write(out, &report, false)?;
-    Ok(report.light() != Light::Red)
+/// Whether no test of a sealed `run` failed, and each selected one has a result.
+pub fn is_green(run: &Run) -> bool {
+    Report::of_run(run).light() != Light::Red
+}
+
+/// Writes the summary that `gpugate run` ends with, once it has sealed `run`.
+pub fn summarize(out: &mut impl Write, run: &Run) -> io::Result<()> {
+    terminal::write(out, &Report::of_run(run), false)
 }

@@ -2,4 +2,9 @@
 
 #![cfg(target_os = "linux")]
 
+mod cli;
+mod init;
+mod lanes;
 mod probe;
+mod run;
+mod wrap;

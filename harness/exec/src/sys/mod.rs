@@ -8,7 +8,7 @@ mod platform;
 use std::process::ExitStatus;
 
 pub use inspect::{Process, Tracer, boot_id, tracer};
-pub use platform::{Child, Control, describe_exit, private_folder};
+pub use platform::{Child, Control, ask_to_stop, describe_exit, private_folder, replace_process};
 
 /// The variable that lists the folders in which a process looks for shared libraries.
 pub const LIBRARY_PATH: &str = match () {

@@ -223,6 +223,17 @@ impl Control {
     }
 }
 
+/// Asks a child to end.
+pub fn ask_to_stop(pid: u32) {
+    // It may have ended by itself.
+    Pid::from_raw(pid as i32).map(|pid| process::kill_process(pid, Signal::TERM));
+}
+
+/// Has `command` take this process's place. It returns only if that cannot be started.
+pub fn replace_process(command: &mut Command) -> io::Error {
+    command.exec()
+}
+
 /// How a process ended: `was killed by SIGSEGV`.
 pub fn describe_exit(status: ExitStatus) -> String {
     let text = status.to_string();

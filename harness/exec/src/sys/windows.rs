@@ -167,6 +167,17 @@ impl Control {
     pub fn kill_children() {}
 }
 
+/// Does nothing, as Ctrl-C reaches every process of the console by itself.
+pub fn ask_to_stop(_pid: u32) {}
+
+/// Runs `command` and exits as it does. It returns only if that cannot be started.
+pub fn replace_process(command: &mut Command) -> io::Error {
+    match command.status() {
+        Ok(status) => std::process::exit(status.code().unwrap_or(1)),
+        Err(error) => error,
+    }
+}
+
 /// How a process ended: `ended with exit code: 0xc0000005`.
 pub fn describe_exit(status: ExitStatus) -> String {
     format!("ended with {status}")

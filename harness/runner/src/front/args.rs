@@ -39,7 +39,7 @@ pub(super) struct Args {
 }
 
 /// A name without the tag that listing gave it.
-fn untagged(name: &str) -> &str {
+pub fn untagged(name: &str) -> &str {
     let tag = name.strip_prefix('[').and_then(|name| name.strip_prefix(EXCLUSIVE));
     tag.and_then(|name| name.strip_prefix("] ")).unwrap_or(name)
 }

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use args::Args;
-pub use args::SIGNATURE;
+pub use args::{SIGNATURE, untagged};
 use gpugate_capabilities::probe;
 use gpugate_exec::sys::{self, Stream, Tracer};
 use gpugate_exec::{Context, Error, Isolation, Result, logging, replace_file, variable};

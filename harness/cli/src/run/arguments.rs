@@ -1,0 +1,178 @@
+//! Sorts the arguments for nextest by the step that they are for: a run builds once, then lists,
+//! then runs.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use anyhow::{Result, anyhow, bail};
+use gpugate_rules::Shard;
+use lexopt::Arg;
+
+/// What an option is for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    /// It chooses packages.
+    Package,
+    /// It chooses some of a package's targets.
+    Target,
+    /// It changes how they are built.
+    Build,
+    /// It names an archive.
+    Archive,
+    /// It says where the workspace is.
+    Place,
+    /// It chooses tests by name.
+    Filter,
+    /// Building, listing and running all take it.
+    Everywhere,
+    /// Listing and running take it.
+    List,
+    /// Only running takes it.
+    Run,
+    /// It would keep tests from running, or the build from being used again.
+    Refused,
+}
+
+/// nextest's options: `=` marks one that takes a value, and a letter after `/` is its short form.
+/// Any other is taken to have no separate value, and to be for both listing and running.
+#[rustfmt::skip]
+const OPTIONS: [(Role, &[&str]); 10] = [
+    (Role::Package, &["package/p=", "workspace", "all", "exclude="]),
+    (Role::Target, &["lib", "bin=", "bins", "example=", "examples", "test=", "bench=", "benches"]),
+    (Role::Build, &[
+        "tests", "all-targets", "features/F=", "all-features", "no-default-features", "build-jobs=",
+        "release/r", "cargo-profile=", "target=", "target-dir=", "timings", "frozen", "locked",
+        "offline", "cargo-quiet", "cargo-verbose", "ignore-rust-version", "future-incompat-report",
+        "Z/Z=",
+    ]),
+    (Role::Archive, &["archive-file=", "archive-format="]),
+    (Role::Place, &["manifest-path=", "workspace-remap="]),
+    (Role::Filter, &["filterset/E=", "filter-expr=", "platform-filter="]),
+    (Role::Everywhere, &["config=", "color="]),
+    (Role::List, &[
+        "partition=", "run-ignored=", "profile/P=", "config-file=", "user-config-file=",
+        "tool-config-file=", "verbose/v",
+    ]),
+    (Role::Run, &[
+        "test-threads/j=", "jobs=", "retries=", "flaky-result=", "fail-fast", "ff", "no-fail-fast",
+        "nff", "max-fail=", "debugger=", "tracer=", "no-tests=", "no-capture", "nocapture",
+        "stress-count=", "stress-duration=", "failure-output=", "success-output=", "status-level=",
+        "final-status-level=", "no-output-indent", "show-progress=", "hide-progress-bar",
+        "no-input-handler", "max-progress-running=", "message-format=", "message-format-version=",
+    ]),
+    (Role::Refused, &[
+        "no-run", "help/h", "unit-graph", "cargo-message-format=", "extract-to=", "rerun/R=",
+        "extract-overwrite", "persist-extract-tempdir", "cargo-metadata=", "binaries-metadata=",
+        "target-dir-remap=", "build-dir-remap=",
+    ]),
+];
+
+/// One option, or a filter if it has no name.
+#[derive(Debug, Clone)]
+pub struct Argument {
+    pub role: Role,
+    pub name: String,
+    pub value: Option<OsString>,
+}
+
+impl Argument {
+    /// The same, under another name.
+    pub fn spelt(&self, name: &str) -> OsString {
+        let mut word = OsString::from(match name.len() {
+            0 => String::new(),
+            1 => format!("-{name}"),
+            _ => format!("--{name}{}", if self.value.is_some() { "=" } else { "" }),
+        });
+        word.extend(self.value.as_deref());
+        word
+    }
+}
+
+#[derive(Debug)]
+pub struct Arguments {
+    pub options: Vec<Argument>,
+    /// What follows a second `--`: libtest's arguments.
+    pub libtest: Vec<OsString>,
+}
+
+impl Arguments {
+    pub fn parse(mut words: Vec<OsString>) -> Result<Self> {
+        let separator = words.iter().position(|word| word == "--");
+        let libtest = separator.map_or(Vec::new(), |at| words.split_off(at).split_off(1));
+        let (mut parser, mut options) = (lexopt::Parser::from_args(words), Vec::new());
+        while let Some(argument) = parser.next()? {
+            let given = match argument {
+                Arg::Long(name) => name.to_owned(),
+                Arg::Short(letter) => letter.to_string(),
+                Arg::Value(filter) => {
+                    let (name, value) = (String::new(), Some(filter));
+                    options.push(Argument { role: Role::Filter, name, value });
+                    continue;
+                }
+            };
+            let (role, name, takes_value) = look_up(&given).unwrap_or((Role::List, &given, false));
+            if role == Role::Refused {
+                bail!("`gpugate run` cannot pass --{name} on: use `cargo nextest run` for that");
+            }
+            let value = if takes_value { Some(parser.value()?) } else { parser.optional_value() };
+            options.push(Argument { role, name: name.to_owned(), value });
+        }
+        Ok(Self { options, libtest })
+    }
+
+    /// The options that have any of these roles, in their order.
+    pub fn words(&self, roles: &[Role]) -> Vec<OsString> {
+        let chosen = self.options.iter().filter(|option| roles.contains(&option.role));
+        chosen.map(|option| option.spelt(&option.name)).collect()
+    }
+
+    pub fn has(&self, role: Role) -> bool {
+        self.options.iter().any(|option| option.role == role)
+    }
+
+    pub fn is_given(&self, name: &str) -> bool {
+        self.options.iter().any(|option| option.name == name)
+    }
+
+    pub fn values(&self, name: &str) -> impl Iterator<Item = &str> {
+        let named = self.options.iter().filter(move |option| option.name == name);
+        named.filter_map(|option| option.value.as_ref()?.to_str())
+    }
+
+    /// The `Cargo.toml` of the workspace that they are about, if they say.
+    pub fn manifest_path(&self) -> Option<PathBuf> {
+        let remapped = self.values("workspace-remap").last();
+        let remapped = remapped.map(|folder| PathBuf::from(folder).join("Cargo.toml"));
+        remapped.or(self.values("manifest-path").last().map(PathBuf::from))
+    }
+
+    pub fn shard(&self) -> Result<Option<Shard>> {
+        let shard = self.values("partition").last().map(str::parse).transpose();
+        shard.map_err(|problem: String| anyhow!("--partition: {problem}"))
+    }
+
+    /// Whether they ask for ignored tests, so that none is left out for being ignored.
+    pub fn runs_ignored(&self) -> bool {
+        self.values("run-ignored").any(|which| which != "default")
+            || self.libtest.iter().any(|word| word == "--ignored" || word == "--include-ignored")
+    }
+
+    /// Whether they leave out some of a binary's tests, other than for a shard.
+    pub fn is_filtered(&self) -> bool {
+        const HARMLESS: [&str; 4] = ["--nocapture", "--no-capture", "--include-ignored", "--exact"];
+        self.has(Role::Filter)
+            || self.values("run-ignored").any(|which| which.ends_with("only"))
+            || self.libtest.iter().any(|word| !HARMLESS.iter().any(|harmless| word == harmless))
+    }
+}
+
+/// An option's role, its long name, and whether it takes a value.
+fn look_up(given: &str) -> Option<(Role, &'static str, bool)> {
+    let all =
+        OPTIONS.iter().flat_map(|(role, options)| options.iter().map(|option| (*role, *option)));
+    all.into_iter().find_map(|(role, option)| {
+        let mut names = option.trim_end_matches('=').split('/');
+        let long = names.clone().next()?;
+        names.any(|name| name == given).then_some((role, long, option.ends_with('=')))
+    })
+}

@@ -1,0 +1,82 @@
+//! Lists and runs tests through `cargo test`, where nextest is missing.
+
+use std::ffi::OsString;
+use std::process::Command;
+
+use anyhow::{Result, bail};
+use gpugate::__private::untagged;
+use gpugate_exec::variable;
+
+use super::arguments::{Arguments, Role};
+use super::stage::{Selection, Stage};
+use crate::inventory::cargo;
+use crate::project::Project;
+
+/// nextest's arguments, in the words of cargo and libtest.
+pub struct CargoTest {
+    pub build: Vec<OsString>,
+    libtest: Vec<OsString>,
+    is_filtered: bool,
+    fails_fast: bool,
+}
+
+impl CargoTest {
+    pub fn new(arguments: &Arguments) -> Result<Self> {
+        let (mut build, mut libtest) = (Vec::new(), Vec::new());
+        for option in &arguments.options {
+            let value = option.value.as_ref().and_then(|value| value.to_str());
+            match (option.name.as_str(), option.role) {
+                ("cargo-profile", _) => build.push(option.spelt("profile")),
+                ("build-jobs", _) => build.push(option.spelt("jobs")),
+                ("cargo-quiet", _) => build.push(option.spelt("quiet")),
+                ("cargo-verbose", _) => build.push(option.spelt("verbose")),
+                (name, Role::Package | Role::Target | Role::Build | Role::Everywhere) => {
+                    build.push(option.spelt(name));
+                }
+                ("fail-fast" | "ff" | "no-fail-fast" | "nff", _) | (_, Role::Place) => {}
+                ("test-threads" | "jobs", _) => libtest.push(option.spelt("test-threads")),
+                ("no-capture" | "nocapture", _) => libtest.push(option.spelt("nocapture")),
+                ("run-ignored", _) if value == Some("all") => {
+                    libtest.push("--include-ignored".into());
+                }
+                ("run-ignored", _) if value == Some("only") => libtest.push("--ignored".into()),
+                ("", _) => libtest.push(option.spelt("")),
+                (name, _) => bail!(
+                    "--{name} needs nextest, and cargo-nextest is not on the PATH: install it \
+                     with `cargo install cargo-nextest --locked`"
+                ),
+            }
+        }
+        libtest.extend(arguments.libtest.iter().cloned());
+        let fails_fast = arguments.is_given("fail-fast") || arguments.is_given("ff");
+        Ok(Self { build, libtest, is_filtered: arguments.is_filtered(), fails_fast })
+    }
+
+    /// Asks each gated binary which tests the arguments pick, through `gpugate wrap` since a
+    /// skiplist can change which of them are ignored.
+    pub fn select(&self, stage: &Stage) -> Result<Selection> {
+        let wrap = vec![std::env::current_exe()?.into_os_string(), "wrap".into()];
+        let listed = stage.build.each(|binary| {
+            let id = binary.target.id();
+            if !stage.gated.contains(&id) {
+                return Ok(None);
+            }
+            let mut binary = stage.build.behind_runner(binary);
+            binary.runner.splice(..0, wrap.clone());
+            let mut command = stage.build.command(&binary);
+            stage.enlist(&mut command).args(&self.libtest).env_remove(variable::RUNNER);
+            command.env("NEXTEST_BINARY_ID", &*id.0);
+            let names = binary.list(command)?;
+            Ok(Some((id, names.iter().map(|name| untagged(name).to_owned()).collect())))
+        })?;
+        let tests = listed.into_iter().flatten().collect();
+        Ok(Selection { tests, is_filtered: self.is_filtered, others_have_some: false })
+    }
+
+    pub fn run(&self, project: &Project, stage: &Stage) -> Command {
+        let mut command = cargo::command(project, "test");
+        command.args(&self.build).args((!self.fails_fast).then_some("--no-fail-fast"));
+        stage.enlist(command.arg("--").args(&self.libtest));
+        command
+    }
+}

@@ -1,0 +1,160 @@
+//! Gating test binaries that know nothing of gpugate.
+
+use std::collections::BTreeMap;
+
+use gpugate_rules::Verdict;
+use gpugate_testkit::{Project, Ran, Runner, Scenario, Status};
+
+use crate::cli::{GPUGATE, command, gpugate, path_without_nextest};
+
+const LIBRARY: &str = r#"
+//! ```
+//! assert_eq!(1 + 1, 2);
+//! ```
+#![cfg(test)]
+fn mask() -> Option<String> { std::env::var("CUDA_VISIBLE_DEVICES").ok() }
+fn is_first(name: &str) -> bool {
+    std::fs::remove_file(name).is_err() && std::fs::write(name, "").is_ok()
+}
+
+#[test] fn unnamed() { assert_eq!(mask(), None) }
+#[test] fn keeps_every_device() { assert_eq!(mask(), None) }
+#[test] fn takes_one() { assert!(!mask().unwrap().contains(',')) }
+#[test] fn needs_three() { panic!("no third device") }
+#[test] #[ignore] fn revived() {}
+#[test] #[ignore] fn stays_ignored() {}
+#[test] #[should_panic] fn panics() { panic!() }
+#[test] fn known() { assert!(std::env::var_os("FIXED").is_some(), "field 3 was never written") }
+#[test] fn known_error() -> Result<(), String> { Err("refused".into()) }
+#[test] fn known_crash() { std::process::abort() }
+#[test] fn known_hang() { loop { std::thread::park() } }
+#[test] fn flaky() { assert!(!is_first("flaky"), "link down") }
+#[test] fn alone() {
+    assert!(is_first("alone"));
+    std::thread::sleep(std::time::Duration::from_millis(200));
+    std::fs::remove_file("alone").unwrap();
+}
+#[test] fn alone_too() { alone() }
+"#;
+
+const LIST: &str = r#"
+require = [
+    { tests = ["keeps_every_device"], requires = "cuda" },
+    { tests = ["takes_one"], gpus = 1 },
+    { tests = ["needs_three"], gpus = 3 },
+    { tests = ["revived"], gpus = 2, run_ignored = true },
+]
+xfail = [
+    { tests = ["known"], bug = "FIXTURE-1", matches = "never written" },
+    { tests = ["known_error"], bug = "FIXTURE-1", matches = "refused" },
+    { tests = ["known_crash"], bug = "FIXTURE-2", outcome = "crash" },
+    { tests = ["known_hang"], bug = "FIXTURE-2", outcome = "timeout" },
+]
+flaky = [{ tests = ["flaky"], bug = "FIXTURE-3", matches = "link down" }]
+mark = [{ tests = ["alone*"], exclusive = true }, { tests = ["known_hang"], timeout = "200ms" }]
+"#;
+
+fn set_runner(project: &Project, words: &[&str]) {
+    let config = project.read(".cargo/config.toml");
+    let build = config.split("[target.").next().unwrap();
+    let runner = format!("{build}[target.'cfg(all())']\nrunner = {words:?}\n");
+    project.write(".cargo/config.toml", &runner);
+}
+
+fn verdicts(ran: &Ran) -> BTreeMap<String, Verdict> {
+    ran.results().into_iter().map(|(name, result)| (name, result.judgement.verdict)).collect()
+}
+
+#[test]
+fn plain_tests_get_the_same_verdicts_however_they_are_run() {
+    let project = Project::new("wrap-verdicts").file("src/lib.rs", LIBRARY);
+    let project = project.file("skiplists/a.toml", LIST).on(&Scenario::gpus(2));
+    let first = gpugate(&project, "run");
+    first.exited(0).says("1 flaky, 4 failed as expected, 7 passed, 1 skipped, 1 ignored");
+    let without_nextest =
+        project.output(command(&project, "run").env("PATH", path_without_nextest()));
+    assert_eq!(verdicts(without_nextest.exited(0)), verdicts(&first));
+
+    set_runner(&project, &[GPUGATE, "wrap"]);
+    for runner in Runner::BOTH {
+        let ran = project.run(runner, &[]);
+        assert_eq!(verdicts(ran.exited(0)), verdicts(&first));
+        assert_eq!(ran.statuses()["needs_three"], Status::Skip);
+        assert_eq!(&*ran.results()["known"].binary.0, "wrap-verdicts");
+    }
+    project.run(Runner::Nextest, &["alone"]).says("[exclusive] alone");
+    let forced = project.run(Runner::Nextest, &["--run-ignored=only"]);
+    forced.exited(100).says("forced to run").never_says("no third device");
+    assert_eq!(forced.statuses()["stays_ignored"], Status::Pass);
+    assert_eq!(forced.statuses()["needs_three"], Status::Fail);
+
+    let fixed = project.output(command(&project, "run --save-lane two").env("FIXED", "1"));
+    assert_eq!(verdicts(fixed.exited(100))["known"], Verdict::UnexpectedPass);
+    assert_eq!(verdicts(gpugate(&project, "run --save-lane two").exited(0)), verdicts(&first));
+    let project = project.on(&Scenario::no_gpu());
+    gpugate(&project, "run").exited(0).says("4 skipped");
+    let lost = project.output(project.runner(Runner::Nextest).env("GPUGATE_LANE", "two"));
+    assert_eq!(lost.exited(100).statuses()["revived"], Status::Fail);
+}
+
+#[test]
+fn a_plain_test_passes_only_if_it_ran_as_its_entry_asks() {
+    let source = "#[test] fn quits() { std::process::exit(0) }\n#[test] fn leaks() {}
+        #[test] fn other() { println!(\"never written\"); panic!(\"out of memory\") }";
+    let list = "mark = [{ tests = ['leaks'], leak_check = true }]
+        xfail = [{ tests = ['other'], bug = 'FIXTURE-1', matches = 'never written' }]";
+    let project = Project::new("wrap-false").file("src/lib.rs", source);
+    let project = project.file("skiplists/a.toml", list).on(&Scenario::h100());
+    let ran = gpugate(&project, "run");
+    ran.exited(100).says("Red: 3 failed").says("`leak_check` needs a `#[gpu_test]`");
+}
+
+#[test]
+fn all_else_starts_as_before_and_behind_the_users_runner() {
+    let behind = "assert_eq!(std::env::var(\"BEHIND\").unwrap(), \"my runner\");";
+    let shared = "static RAN: std::sync::Mutex<u8> = std::sync::Mutex::new(0);
+        #[test] fn a() { *RAN.lock().unwrap() = 1 }
+        #[test] fn b() { assert_eq!(*RAN.lock().unwrap(), 1) }";
+    let custom = format!(
+        "fn main() {{ {behind} let args = Vec::from_iter(std::env::args());
+         if args.contains(&\"--ignored\".into()) {{ return }}
+         println!(\"own: test\"); eprintln!(\"custom got {{:?}}\", &args[1..]) }}"
+    );
+    let library = format!("//! ```\n//! {behind}\n//! ```\n#[test] fn plain() {{ {behind} }}");
+    let program = format!(
+        "fn main() {{ {behind} print!(\"{{:?}}\", std::env::args().nth(1)); std::process::exit(7) }}
+         #[test] fn plain() {{ panic!() }}"
+    );
+    let list = "[[skip]]\ntests = ['plain']\nbinary = 'wrap-others::bin/wrap-others'\nreason = 'r'";
+    let project = Project::new("wrap-others")
+        .file("src/lib.rs", &library)
+        .file("src/main.rs", &program)
+        .file("tests/shared.rs", shared)
+        .file("skiplists/a.toml", list)
+        .test("custom", &custom)
+        .test("gpu", &format!("gpugate::main!(); #[gpugate::test] fn ours() {{ {behind} }}"));
+    let cargo =
+        |arguments: &str| project.output(project.command(env!("CARGO")).args(arguments.split(' ')));
+    let expected = "3 passed, 1 skipped";
+
+    set_runner(&project, &["env", "BEHIND=my runner"]);
+    let ran = gpugate(&project, "run -- -- --skip b");
+    assert_eq!(ran.exited(0).says(expected).statuses()["own"], Status::Pass);
+
+    set_runner(&project, &[GPUGATE, "wrap", "env", "BEHIND=my runner"]);
+    gpugate(&project, "run -- -- --skip b").exited(0).says(expected);
+    cargo("run -- --list").exited(7).says("Some(\"--list\")");
+    let tested = cargo("test -- --test-threads=1");
+    tested.exited(0).says("custom got [\"--test-threads=1\"]").says("(line 1) ... ok");
+    assert_eq!(tested.statuses()["b"], Status::Pass);
+    cargo("bench --profile dev --bins").exited(0).says("plain ... ignored\n");
+
+    let spaced = project.path("my tools/gpugate");
+    project.write("my tools/empty", "");
+    std::fs::hard_link(GPUGATE, &spaced).unwrap();
+    project
+        .output(project.command(spaced).args(["run", "plain"]))
+        .exited(0)
+        .says("1 passed, 1 skipped");
+    gpugate(&project, "wrap no-such-program").exited(2).says("cannot start no-such-program");
+}
