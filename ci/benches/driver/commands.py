@@ -115,11 +115,11 @@ def cargo_test(workspace, *arguments, passed):
     return Command([binary, *arguments], root, env, r"^test result: .*", passed)
 
 
-def pytest(bundle, passed):
-    """pytest in one process, without whatever plugins happen to be installed."""
+def pytest(bundle, passed, plugins):
+    """pytest in one process, with or without the plugins that the machine has installed."""
     env = {
         "BENCH_TESTS": str(passed),
-        "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
+        "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "" if plugins else "1",
         "PYTHONDONTWRITEBYTECODE": "1",
     }
     arguments = [

@@ -78,7 +78,8 @@ def small(bundle):
     work = f"{count:,} small tests, nextest"
     ours = nextest(bundle, workspace(bundle, "gated"), first(count), passed=count).time()
     yield faster(work, ours, PLAIN, plain_small(bundle), 150)
-    yield faster(work, ours, "pytest", pytest(bundle, count).time(), 2.5)
+    for peer, plugins in [("pytest as installed", True), ("pytest, plugins off", False)]:
+        yield faster(work, ours, peer, pytest(bundle, count, plugins).time(), 2.5)
 
 
 @row("gpu", "gated", "plain")

@@ -24,6 +24,8 @@ pub(super) struct Seats {
     pace: Pace,
     /// Since when there has always been a test waiting behind a ready worker.
     backlog_since: Option<Instant>,
+    /// How many tests the binary has to run on a device.
+    planned: u32,
 }
 
 /// What a test needs of a worker, or what a worker offers.
@@ -94,6 +96,7 @@ impl Seats {
 
     /// Queues the calling thread's test.
     pub fn join(&mut self, order: &Order<'_>) -> u64 {
+        self.planned = order.header.gpu_tests;
         let choices = order.placements.iter().map(|p| p.devices.clone()).collect();
         let (id, need) = (self.next_id(), Need { choices, exclusive: order.run.exclusive });
         let (name, since, thread) = (order.name.to_owned(), Instant::now(), thread::current());
@@ -158,6 +161,8 @@ impl Seats {
         let backlog = Backlog {
             waited: backlog_since.max(*since).elapsed(),
             lasted: backlog_since.elapsed(),
+            workers: suitable.len() as u32,
+            planned: self.planned,
             has_unused_devices: need.choices.iter().any(|devices| !devices.iter().any(is_used)),
         };
         self.pace.should_grow(backlog) && has_room()

@@ -39,6 +39,8 @@ pub(crate) struct Header {
     /// The machine and the named conditions, for [`World`].
     #[serde(skip)]
     pub world: String,
+    /// How many of the tests are to run on a device.
+    pub gpu_tests: u32,
     pub threads_per_test: NonZeroU32,
     pub iterations: NonZeroU32,
     /// How long a process may take to create its contexts, or to exit.

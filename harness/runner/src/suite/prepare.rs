@@ -11,7 +11,7 @@ use gpugate_exec::{
     runtime_folder,
 };
 use gpugate_rules::{
-    Guards, Manifest, Marker, PlanRecord, Planned, Planner, Record, Rule, SuiteRecord,
+    Guards, Manifest, Marker, Plan, PlanRecord, Planned, Planner, Record, Rule, SuiteRecord,
 };
 
 use super::{DeviceInfo, Header, Row, Stamp, Suite, World, custom_facts, shared_probe};
@@ -66,6 +66,7 @@ pub(crate) fn prepare(source: &dyn Source, survey: &Survey<'_>) -> Result<Suite>
         stamp: Stamp::of(source.program())?,
         devices: describe_devices(&probe),
         world: World::to_json(&probe.machine, names),
+        gpu_tests: 0,
         threads_per_test: settings.threads_per_test,
         iterations: settings.iterations,
         start_limit: settings.probe_timeout.max(LEAST_START_LIMIT),
@@ -97,6 +98,9 @@ pub(crate) fn prepare(source: &dyn Source, survey: &Survey<'_>) -> Result<Suite>
     if let Some(pair) = rows.windows(2).find(|pair| pair[0].name == pair[1].name) {
         return Err(Error::Input(format!("two tests are named `{}`", pair[0].name)));
     }
+    let takes_device =
+        |row: &&Row| matches!(&row.plan, Plan::Run(run) if !run.placements[0].devices.is_empty());
+    header.gpu_tests = rows.iter().filter(takes_device).count() as u32;
     let suite = Suite { header, rows };
     record(&suite, survey.run, settings.lane, machine)?;
     Ok(suite)
