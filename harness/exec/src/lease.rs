@@ -48,8 +48,24 @@ struct Entry {
 }
 
 impl Entry {
+    fn held(&self) -> impl Iterator<Item = &str> {
+        let granted = self.granted.iter().flat_map(|&at| &self.claim.choices[at]);
+        granted.map(|slots| slots.device.as_str())
+    }
+
     fn holds(&self, device: &str) -> bool {
-        self.granted.is_some_and(|at| self.claim.choices[at].iter().any(|s| s.device == device))
+        self.held().any(|held| held == device)
+    }
+
+    /// The earlier claims that wait for `device`.
+    fn ahead<'a>(
+        &self,
+        all: &'a [Self],
+        device: &'a str,
+    ) -> impl Iterator<Item = &'a Self> + use<'a> {
+        let number = self.number;
+        all.iter()
+            .filter(move |other| other.number < number && other.awaited().any(|d| d == device))
     }
 
     fn awaited(&self) -> impl Iterator<Item = &str> {
@@ -60,8 +76,7 @@ impl Entry {
     /// The least loaded choice that is free, and that no earlier claim waits for.
     fn best_choice(&self, all: &[Self]) -> Option<usize> {
         let load = |slots: &Slots| {
-            let earlier = all.iter().filter(|other| other.number < self.number);
-            let is_awaited = earlier.flat_map(Self::awaited).any(|device| device == slots.device);
+            let is_awaited = self.ahead(all, &slots.device).next().is_some();
             let holders: Vec<&Self> = all.iter().filter(|e| e.holds(&slots.device)).collect();
             let room = if self.claim.exclusive { 1 } else { slots.count };
             let is_free = holders.len() < room && holders.iter().all(|e| !e.claim.exclusive);
@@ -74,12 +89,24 @@ impl Entry {
 }
 
 /// How much others want a device.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Pressure {
+    /// No one waits for it.
+    #[default]
+    None,
     /// An idle holder should leave.
     Slot,
     /// Every holder should leave as soon as it can.
     All,
+}
+
+/// How a device stands.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Demand {
+    /// How many leases there are on it.
+    pub holders: usize,
+    /// How much others want it.
+    pub pressure: Pressure,
 }
 
 /// The claims of all of a user's runs.
@@ -94,6 +121,7 @@ pub struct Ticket {
     ledger: Ledger,
     path: PathBuf,
     entry: Box<Entry>,
+    ahead: usize,
     _alive: File,
 }
 
@@ -139,8 +167,13 @@ impl Ledger {
         let path = self.folder.join(format!("{name:x}.json"));
         let number = entries.iter().map(|entry| entry.number + 1).max().unwrap_or(0);
         let entry = Box::new(Entry { claim, number, since, granted: None });
-        let ticket =
-            Ticket { ledger: self.clone(), _alive: Lease::hold(&lock_path(&path))?, path, entry };
+        let ticket = Ticket {
+            ledger: self.clone(),
+            ahead: 0,
+            _alive: Lease::hold(&lock_path(&path))?,
+            path,
+            entry,
+        };
         let claimed = ticket.settle(&entries)?;
         if let Err(ticket) = &claimed {
             ticket.write()?;
@@ -154,24 +187,27 @@ impl Ledger {
         Ok(entry.best_choice(&self.read()?.1).is_some())
     }
 
-    /// The devices that claims wait for, and how badly.
-    pub fn pressure(&self) -> Result<HashMap<String, Pressure>> {
+    /// How each device that is held or awaited stands.
+    pub fn demand(&self) -> Result<HashMap<String, Demand>> {
         let (_, entries) = self.read()?;
-        let mut pressure = HashMap::new();
-        for waiter in entries.iter().filter(|entry| entry.granted.is_none()) {
-            if waiter.best_choice(&entries).is_some() {
+        let mut demand: HashMap<String, Demand> = HashMap::new();
+        for entry in &entries {
+            entry
+                .held()
+                .for_each(|device| demand.entry(device.to_owned()).or_default().holders += 1);
+            if entry.granted.is_some() || entry.best_choice(&entries).is_some() {
                 continue;
             }
             let is_urgent =
-                waiter.claim.exclusive || waiter.since.elapsed().is_ok_and(|t| t > PATIENCE);
-            for device in waiter.awaited() {
+                entry.claim.exclusive || entry.since.elapsed().is_ok_and(|t| t > PATIENCE);
+            for device in entry.awaited() {
                 let is_taken = entries.iter().any(|e| e.claim.exclusive && e.holds(device));
                 let level = if is_urgent || is_taken { Pressure::All } else { Pressure::Slot };
-                let known = pressure.entry(device.to_owned()).or_insert(level);
-                *known = level.max(*known);
+                let known = demand.entry(device.to_owned()).or_default();
+                known.pressure = known.pressure.max(level);
             }
         }
-        Ok(pressure)
+        Ok(demand)
     }
 
     /// Locks the ledger and reads the claims that are alive.
@@ -205,6 +241,11 @@ impl Ticket {
         self.settle(&entries)
     }
 
+    /// How many claims were ahead of it at the last look, for the device with the fewest.
+    pub fn ahead(&self) -> usize {
+        self.ahead
+    }
+
     /// Those who hold the devices that it waits for.
     pub fn blockers(&self) -> Result<Vec<String>> {
         let (_, mut entries) = self.ledger.read()?;
@@ -213,7 +254,12 @@ impl Ticket {
     }
 
     fn settle(mut self, entries: &[Entry]) -> Result<Result<Lease, Self>> {
-        let Some(choice) = self.entry.best_choice(entries) else { return Ok(Err(self)) };
+        let Some(choice) = self.entry.best_choice(entries) else {
+            let queues =
+                self.entry.awaited().map(|device| self.entry.ahead(entries, device).count());
+            self.ahead = queues.min().unwrap_or(0);
+            return Ok(Err(self));
+        };
         self.entry.granted = Some(choice);
         self.write()?;
         Ok(Ok(Lease { choice, ticket: self }))
@@ -232,7 +278,7 @@ impl Drop for Ticket {
 
 #[cfg(test)]
 mod tests {
-    use super::{Claim, Ledger, Pressure, Slots};
+    use super::{Claim, Demand, Ledger, Pressure, Slots};
 
     fn claim(holder: &str, choices: &[&str], exclusive: bool) -> Claim {
         let slots = |device: char| Slots { device: device.into(), count: 2 };
@@ -260,7 +306,8 @@ mod tests {
         let alone = ledger.claim(claim("alone", &["ab"], true)).unwrap().unwrap_err();
         let late = ledger.claim(claim("late", &["b"], false)).unwrap().unwrap_err();
         assert_eq!(alone.blockers().unwrap(), ["first"]);
-        assert_eq!(ledger.pressure().unwrap()["a"], Pressure::All);
+        assert_eq!((alone.ahead(), late.ahead()), (0, 1));
+        assert_eq!(ledger.demand().unwrap()["a"], Demand { holders: 1, pressure: Pressure::All });
         assert!(ledger.has_room(claim("elsewhere", &["c"], true)).unwrap());
 
         drop(first);

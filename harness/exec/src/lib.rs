@@ -15,7 +15,7 @@ mod text_file;
 mod workspace;
 
 pub use error::{Context, Error, Result};
-pub use lease::{Claim, Lease, Ledger, Pressure, Slots, Ticket};
+pub use lease::{Claim, Demand, Lease, Ledger, Pressure, Slots, Ticket};
 pub use machine_file::read_machine_file;
 pub use record_file::RecordFile;
 pub use run::{RunFolder, RunId, digest, replace_file, runtime_folder};

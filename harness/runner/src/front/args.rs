@@ -92,6 +92,10 @@ impl Args {
         }
     }
 
+    pub fn has_filters(&self) -> bool {
+        !self.filters.is_empty()
+    }
+
     pub fn selects(&self, name: &str, is_listed_as_ignored: bool) -> bool {
         let matches =
             |text: &String| if self.is_exact { name == text } else { name.contains(text) };

@@ -154,6 +154,13 @@ impl<'a> Session<'a> {
     }
 
     fn run_all(mut self) -> Result<ExitCode> {
+        // `cargo test NAME` starts every binary, and one that has no such test needs no probe.
+        if self.folder.is_none() && self.args.has_filters() {
+            let tests = self.source.manifest()?.tests;
+            if !tests.iter().any(|test| self.args.selects(&test.name, true)) {
+                return Ok(trials::run_none(&self.args, tests.len()));
+            }
+        }
         let Suite { header, rows } = self.prepare()?;
         if let Place::Here { .. } = self.place {
             // The running test is the whole process's, and its output cannot be told apart.

@@ -45,7 +45,7 @@ pub(super) fn run(
     let (ignored, show_output) = (args.ignored, args.mimic.show_output);
     let trial = |row: Row| {
         if !args.selects(&row.name, row.is_listed_as_ignored()) {
-            return Trial::test(FILTERED, || Err("this test was filtered out".into()));
+            return filtered_out();
         }
         let (conduct, remarks) = (conduct.clone(), remarks.clone());
         Trial::ignorable_test(row.name.clone(), move || {
@@ -70,11 +70,24 @@ pub(super) fn run(
             completion(&judgement, &output)
         })
     };
-    let arguments = Arguments { skip: vec![FILTERED.to_owned()], ..args.mimic.clone() };
-    let conclusion = libtest_mimic::run(&arguments, rows.into_iter().map(trial).collect());
+    let code = run_trials(args, rows.into_iter().map(trial).collect());
     let remarks = remarks.lock().expect("no holder panics");
     remarks.iter().for_each(|(stream, text)| print(*stream, text.as_bytes()));
-    conclusion.exit_code()
+    code
+}
+
+/// Reports that all of so many tests were filtered out.
+pub(super) fn run_none(args: &Args, count: usize) -> ExitCode {
+    run_trials(args, std::iter::repeat_with(filtered_out).take(count).collect())
+}
+
+fn filtered_out() -> Trial {
+    Trial::test(FILTERED, || Err("this test was filtered out".into()))
+}
+
+fn run_trials(args: &Args, trials: Vec<Trial>) -> ExitCode {
+    let arguments = Arguments { skip: vec![FILTERED.to_owned()], ..args.mimic.clone() };
+    libtest_mimic::run(&arguments, trials).exit_code()
 }
 
 /// A line for a verdict that libtest has no word for, and would show as a plain pass.

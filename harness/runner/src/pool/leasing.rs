@@ -1,8 +1,10 @@
 //! Waits for a lease.
 
+use std::collections::HashMap;
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use gpugate_exec::{Lease, Ledger};
+use gpugate_exec::{Demand, Lease, Ledger};
 use gpugate_rules::Outcome;
 
 use crate::conduct::Order;
@@ -32,6 +34,15 @@ impl LongWait {
     }
 }
 
+/// How the devices stand. A keeper has a pool for each binary, and they share one look.
+pub(super) fn recent_demand(ledger: &Ledger) -> HashMap<String, Demand> {
+    static LAST: Mutex<Option<(Instant, HashMap<String, Demand>)>> = Mutex::new(None);
+    let mut last = LAST.lock().expect("no holder panics");
+    last.take_if(|(time, _)| time.elapsed() >= super::TICK);
+    // A ledger that cannot be read fails the next test that needs a lease.
+    last.get_or_insert_with(|| (Instant::now(), ledger.demand().unwrap_or_default())).1.clone()
+}
+
 /// The lease that `order` needs, if it takes any device. `holder` is who others see holding it.
 pub(crate) fn lease(
     ledger: &Ledger,
@@ -54,7 +65,8 @@ pub(crate) fn lease(
             return Err(Outcome::Interrupted);
         }
         wait.mention(console, || ticket.blockers().unwrap_or_default());
-        std::thread::sleep(super::TICK);
+        // Each look reads the whole ledger, and a claim far back has contexts to wait for.
+        std::thread::sleep(super::TICK * (1 + 2 * ticket.ahead().min(50) as u32));
         claimed = ticket.poll().map_err(failed)?;
     }
 }

@@ -7,7 +7,6 @@ mod seats;
 mod supervise;
 mod worker;
 
-use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, Weak};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -72,8 +71,8 @@ impl Pool {
             thread::sleep(2 * TICK);
             let Some(pool) = pool.upgrade() else { return };
             let holds_devices = pool.seats().holds_devices();
-            let pressure = holds_devices.then(|| pool.ledger.pressure().ok()).flatten();
-            let leavers = pool.seats().make_room(&pressure.unwrap_or_else(HashMap::new));
+            let demand = holds_devices.then(|| leasing::recent_demand(&pool.ledger));
+            let leavers = pool.seats().make_room(&demand.unwrap_or_default());
             leavers.into_iter().for_each(send_away);
         }
     }

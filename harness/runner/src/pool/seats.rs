@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
-use gpugate_exec::Pressure;
+use gpugate_exec::{Demand, Pressure};
 
 use super::growth::{Backlog, Pace};
 use super::worker::Worker;
@@ -49,6 +49,8 @@ struct Seat {
     /// One choice once the worker has its lease, and until then all that it may get.
     offer: Need,
     leased: Vec<String>,
+    /// How many other contexts its devices had at the last look.
+    neighbours: usize,
     state: State,
     /// Whether it must go as soon as its test has ended.
     must_leave: bool,
@@ -132,7 +134,14 @@ impl Seats {
         }
         let Waiter { id, name, need, .. } = self.queue.remove(at);
         let state = State::Starting(name);
-        self.seats.push(Seat { id, offer: need, leased: Vec::new(), state, must_leave: false });
+        self.seats.push(Seat {
+            id,
+            offer: need,
+            leased: Vec::new(),
+            neighbours: 0,
+            state,
+            must_leave: false,
+        });
         Turn::Start(id)
     }
 
@@ -207,7 +216,7 @@ impl Seats {
         }
         // Free memory is the whole device's, so what the other contexts take is allowed for.
         let (gone, total) = worker.memory;
-        let allowed = (total / 8).min(1 << 30) + CONTEXT_SIZE * (self.seats.len() as u64 - 1);
+        let allowed = (total / 8).min(1 << 30) + CONTEXT_SIZE * self.seat(id).neighbours as u64;
         if self.seat(id).must_leave || !worker.is_clean() || gone > allowed {
             worker.silence();
             self.vacate(id);
@@ -246,13 +255,15 @@ impl Seats {
     }
 
     /// The workers to send away now, given which devices others wait for.
-    pub fn make_room(&mut self, pressure: &HashMap<String, Pressure>) -> Vec<Worker> {
+    pub fn make_room(&mut self, demand: &HashMap<String, Demand>) -> Vec<Worker> {
         self.note_backlog();
         for seat in &mut self.seats {
-            let level = seat.leased.iter().filter_map(|device| pressure.get(device)).max();
+            let demands = || seat.leased.iter().filter_map(|device| demand.get(device));
+            let level = demands().map(|demand| demand.pressure).max().unwrap_or_default();
+            seat.neighbours = demands().map(|demand| demand.holders.saturating_sub(1)).sum();
             seat.must_leave |= match seat.idle_since() {
-                Some(since) => level.is_some() || since.elapsed() > IDLE_LIMIT,
-                None => level == Some(&Pressure::All),
+                Some(since) => level > Pressure::None || since.elapsed() > IDLE_LIMIT,
+                None => level == Pressure::All,
             };
         }
         self.take_idle_if(|seat| seat.must_leave)

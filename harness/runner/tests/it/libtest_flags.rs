@@ -12,7 +12,9 @@ fn they_work_as_under_libtest() {
         .exited(0)
         .says("2 passed; 0 failed; 0 ignored; 0 measured; 20 filtered");
     run(&["needs_", "under_a", "--skip", "no_gpu"]).exited(0).says("1 passed; 0 failed; 1 ignored");
-    run(&["--exact", "no_such_test"]).exited(0).says("0 passed");
+    let probes = project.fake().events().len();
+    run(&["--exact", "no_such_test"]).exited(0).says("0 passed").says("22 filtered out");
+    assert_eq!(project.fake().events().len(), probes, "it touched the driver for no test");
     run(&["--exact", "passes"]).never_says("said by passes");
     for flag in ["--nocapture", "--no-capture", "--show-output"] {
         run(&["--exact", "passes", flag]).exited(0).says("said by passes");

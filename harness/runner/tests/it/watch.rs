@@ -43,7 +43,7 @@ fn holds_run_state(folder: &Path) -> bool {
 #[track_caller]
 pub fn until_nothing_is_left(project: &Project) {
     until("every process has gone", || processes(project).is_empty());
-    assert_eq!(project.fake().live_contexts().len(), 0);
+    until("every context has gone", || project.fake().live_contexts().is_empty());
     assert!(!holds_run_state(project.runtime()));
 }
 

@@ -1,0 +1,53 @@
+# What ci/test needs, and how to get it. Whatever is built or downloaded goes under target/tools.
+
+target=${CARGO_TARGET_DIR:-$PWD/target}
+tools=$target/tools
+PATH=$tools/bin:$PATH
+
+# The oldest nextest that will do is in .config/nextest.toml. This one is installed if that is lacking.
+NEXTEST_VERSION=0.9.154
+# The toolchain for other platforms, where rustup cannot add their standard libraries.
+CONDA_RUST=1.95.0
+
+has() { command -v "$1" >/dev/null; }
+
+need_rust_components() {
+    cargo fmt --version >/dev/null 2>&1 || rustup component add rustfmt
+    cargo clippy --version >/dev/null 2>&1 || rustup component add clippy
+}
+
+need_nextest() {
+    cargo nextest show-config version >/dev/null 2>&1 ||
+        cargo install --locked --root "$tools" --version "$NEXTEST_VERSION" cargo-nextest
+}
+
+# gdb and Mesa's EGL are what some tests run against.
+need_system_packages() {
+    missing=
+    has gdb || missing="$missing gdb"
+    PATH=$PATH:/sbin ldconfig -p | grep -q libEGL.so.1 || missing="$missing libegl1"
+    PATH=$PATH:/sbin ldconfig -p | grep -q libEGL_mesa || missing="$missing libegl-mesa0"
+    [ -n "$missing" ] || return 0
+    if ! has apt-get; then
+        echo "error: install what Debian calls:$missing" >&2
+        return 1
+    fi
+    as_root=$([ "$(id -u)" = 0 ] || echo sudo)
+    $as_root apt-get update
+    $as_root env DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends $missing
+}
+
+# Prints the folder of a cargo that can type-check for this platform, or fails.
+toolchain_for() {
+    if [ -d "$(rustc --print target-libdir --target "$1")" ] || rustup target add "$1" >/dev/null 2>&1; then
+        dirname "$(command -v cargo)"
+        return
+    fi
+    if [ ! -d "$tools/rust/lib/rustlib/$1" ]; then
+        has micromamba || return 1
+        verb=$([ -d "$tools/rust" ] && echo install || echo create)
+        micromamba "$verb" --yes --quiet --prefix "$tools/rust" --channel conda-forge \
+            "rust=$CONDA_RUST" "rust-std-$1=$CONDA_RUST" >&2 || return 1
+    fi
+    echo "$tools/rust/bin"
+}
