@@ -9,6 +9,7 @@ mod false_passes;
 mod isolation;
 mod killing;
 mod libtest_flags;
+mod manual;
 mod settings;
 mod sharing;
 mod threads;
