@@ -7,13 +7,18 @@ use std::time::{Duration, Instant};
 
 const PROGRESS_EVERY: Duration = Duration::from_secs(3);
 
+/// `work`, with word of `task` if it takes a while.
+pub fn one<R: Send>(task: &str, work: impl Fn() -> R + Sync) -> R {
+    map(task, &[()], |()| work()).remove(0)
+}
+
 /// `work` done on each item, on every core. If that takes a while, says how far `task` has come.
 pub fn map<T: Sync, R: Send>(task: &str, items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     let (next, (sender, receiver)) = (&AtomicUsize::new(0), mpsc::channel());
     let mut done = Vec::with_capacity(items.len());
     std::thread::scope(|scope| {
-        for sender in vec![sender; cores] {
+        for sender in vec![sender; cores.min(items.len())] {
             let work = &work;
             scope.spawn(move || {
                 let indices = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
@@ -21,13 +26,16 @@ pub fn map<T: Sync, R: Send>(task: &str, items: &[T], work: impl Fn(&T) -> R + S
                 mine.try_for_each(|result| sender.send(result)).ok();
             });
         }
-        let mut told = Instant::now();
+        let (began, mut told) = (Instant::now(), Instant::now());
         loop {
             match receiver.recv_timeout(PROGRESS_EVERY.saturating_sub(told.elapsed())) {
                 Ok(result) => done.push(result),
                 Err(RecvTimeoutError::Disconnected) => break,
                 Err(RecvTimeoutError::Timeout) => {
-                    writeln!(std::io::stderr(), "{task}: {} of {}", done.len(), items.len()).ok();
+                    let share =
+                        (items.len() > 1).then(|| format!(", {} of {}", done.len(), items.len()));
+                    let (seconds, share) = (began.elapsed().as_secs(), share.unwrap_or_default());
+                    writeln!(std::io::stderr(), "{task}: {seconds} s{share}").ok();
                     told = Instant::now();
                 }
             }

@@ -18,7 +18,7 @@ use cargo_test::CargoTest;
 use gpugate_capabilities::FormatVersion;
 use gpugate_exec::sys::Process;
 use gpugate_exec::{RecordFile, RunFolder, RunId, lists};
-use gpugate_rules::{Lane, Planned, Record, SealRecord, StartRecord};
+use gpugate_rules::{Guards, Harness, Lane, Planned, Planner, Record, SealRecord, StartRecord};
 use lane::{Reach, Saving};
 use nextest::Nextest;
 use nextest_metadata::NextestExitCode;
@@ -156,6 +156,9 @@ impl Job {
             let is_whole = !arguments.is_filtered() && !arguments.has(Role::Target);
             let lane = self.lane.as_ref().filter(|_| is_whole);
             seal.complaints.extend(lane.and_then(|lane| lane::losses(lane, &reach, &run)));
+            if is_whole && seal.exit == 0 {
+                seal.complaints.extend(self.unmet_expectation(&run));
+            }
             seal.complaints.extend(dropped::complaints(project, arguments, stage, &run));
         }
         run.add(Record::Seal(seal.clone()));
@@ -172,6 +175,13 @@ impl Job {
             }
         }
         Ok(run)
+    }
+
+    /// `GPUGATE_EXPECT` fails GPU tests, and so would say nothing of a build that has none.
+    fn unmet_expectation(&self, run: &Run) -> Option<String> {
+        let (machine, names) = (run.machine.as_ref()?, &self.project.workspace.config.conditions);
+        let guards = Guards { expect: self.project.settings.expect.as_ref(), lane: None };
+        guards.unmet(&Planner { machine, names, harness: Harness::Gpugate })
     }
 
     fn read(&self) -> Result<Run> {

@@ -11,6 +11,7 @@ use nextest_metadata::{FilterMatch, MismatchReason, RustTestSuiteStatusSummary, 
 use super::arguments::{Arguments, Role};
 use super::stage::{Selection, Stage};
 use crate::inventory::nextest::{self, Reuse};
+use crate::parallel;
 use crate::process::capture;
 
 /// Settings that the project's own outrank. Going on after a failure gives every test a result,
@@ -62,8 +63,9 @@ impl<'a> Nextest<'a> {
 
     /// Adds the tests that match to `selection`, and gives those that being ignored held back.
     fn list(&self, extra: &[&str], selection: &mut Selection) -> Result<Vec<(BinaryId, String)>> {
-        let mut list = self.command("list", &[], &[extra, &["--message-format=json"]].concat());
-        let json = capture(&mut list).context("cannot list the tests")?;
+        let extra = [extra, &["--message-format=json"]].concat();
+        let list = || capture(&mut self.command("list", &[], &extra));
+        let json = parallel::one("Probing and listing", list).context("cannot list the tests")?;
         let summary: TestListSummary = serde_json::from_slice(&json)?;
         let mut ignored = Vec::new();
         for (id, suite) in summary.rust_suites {

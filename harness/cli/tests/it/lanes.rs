@@ -73,6 +73,10 @@ fn expect_fails_every_gpu_test_where_it_does_not_hold() {
     let project = project.on(&Scenario::no_gpu()).env("GPUGATE_EXPECT", "cuda");
     gpugate(&project, "run").exited(100).says("GPUGATE_EXPECT asks for");
     project.run(Runner::CargoTest, &[]).exited(101);
+
+    project.write("tests/gpu.rs", "gpugate::main!(); #[gpugate::test] fn host() {}");
+    gpugate(&project, "run").exited(1).says("GPUGATE_EXPECT asks for");
+    gpugate(&project, "run host").exited(0);
 }
 
 #[test]

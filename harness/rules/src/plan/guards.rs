@@ -26,8 +26,9 @@ impl Guards<'_> {
         if matches!(plan, Plan::Refuse(_)) {
             return plan;
         }
-        if let Some(expect) = self.expect.filter(|_| planner.is_gpu_test(rules))
-            && let Some(text) = unmet(expect, planner)
+        if self.expect.is_some()
+            && planner.is_gpu_test(rules)
+            && let Some(text) = self.unmet(planner)
         {
             return Plan::Refuse(Reason::new(text));
         }
@@ -44,15 +45,17 @@ impl Guards<'_> {
             (_, plan) => plan,
         }
     }
-}
 
-fn unmet(expect: &Condition, planner: &Planner<'_>) -> Option<String> {
-    let scopes: Vec<_> = planner.machine.viewpoints().map(|d| planner.scope(d)).collect();
-    let holds = scopes.iter().any(|scope| expect.decide(*scope) == Truth::True);
-    (!holds).then(|| {
-        let (evidence, stack) = (expect.explain(scopes[0]), &planner.machine.stack);
-        format!("GPUGATE_EXPECT asks for {evidence}. The GPU stack is {stack}")
-    })
+    /// Why the machine is not what `expect` asks for, unless it is.
+    pub fn unmet(&self, planner: &Planner<'_>) -> Option<String> {
+        let expect = self.expect?;
+        let scopes: Vec<_> = planner.machine.viewpoints().map(|d| planner.scope(d)).collect();
+        let holds = scopes.iter().any(|scope| expect.decide(*scope) == Truth::True);
+        (!holds).then(|| {
+            let (evidence, stack) = (expect.explain(scopes[0]), &planner.machine.stack);
+            format!("GPUGATE_EXPECT asks for {evidence}. The GPU stack is {stack}")
+        })
+    }
 }
 
 /// Says that a test of the lane is skipped here, and which facts differ.
