@@ -5,6 +5,7 @@
 mod cli;
 mod init;
 mod lanes;
+mod manual;
 mod probe;
 mod run;
 mod wrap;
