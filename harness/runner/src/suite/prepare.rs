@@ -57,7 +57,10 @@ pub(crate) fn prepare(source: &dyn Source, survey: &Survey<'_>) -> Result<Suite>
     let needed =
         manifest.needed_facts(&rules, settings.expect.as_ref(), names).map_err(Error::Input)?;
     let planner = Planner { machine: &Machine::new(Stack::Unprobed), names, harness };
-    let needs_gpu = needed.iter().any(|fact| fact.spec().group.concerns_gpu())
+    // `gpugate run` always records the stack, since that tells `skiplist update` whether a plain
+    // test failed for want of a driver or because of a broken one.
+    let needs_gpu = std::env::var_os(gpugate_exec::variable::RUN).is_some()
+        || needed.iter().any(|fact| fact.spec().group.concerns_gpu())
         || rules.iter().any(|rules| planner.is_gpu_test(rules));
     let wanted = needed.iter().cloned().collect();
     let probe = shared_probe::read(survey.folder, wanted, needs_gpu, settings.probe_timeout)?;
