@@ -14,6 +14,7 @@ mod project;
 mod records;
 mod report;
 mod run;
+mod skiplist;
 mod wrap;
 
 use std::path::PathBuf;
@@ -43,6 +44,7 @@ enum Command {
     Facts(facts::Args),
     Plan(plan::Args),
     Report(report::Args),
+    Skiplist(skiplist::Args),
     Init(init::Args),
     Wrap(wrap::Args),
     /// Print a script that completes gpugate's arguments in a shell
@@ -85,5 +87,6 @@ fn run(cli: Cli) -> anyhow::Result<Exit> {
         Command::Facts(args) => facts::run(args, &project()?),
         Command::Plan(args) => plan::run(args, &project()?),
         Command::Report(args) => report::run(args, &project()?),
+        Command::Skiplist(args) => skiplist::run(args, &project()?),
     }
 }

@@ -20,9 +20,14 @@ pub struct Source {
 }
 
 impl Source {
-    /// Reads the file at `path`. Messages name it relative to `root`, if it is below that.
+    /// How messages name the file at `path`: relative to `root`, if it is below that.
+    pub fn name_of(path: &Path, root: &Path) -> Arc<str> {
+        path.strip_prefix(root).unwrap_or(path).to_string_lossy().replace('\\', "/").into()
+    }
+
+    /// Reads the file at `path`.
     pub fn read(path: &Path, root: &Path) -> Result<Self> {
-        let name = path.strip_prefix(root).unwrap_or(path).to_string_lossy().replace('\\', "/");
+        let name = Self::name_of(path, root);
         if path.metadata().context("read", path)?.len() > MAX_FILE_SIZE {
             let limit = MAX_FILE_SIZE >> 20;
             return Err(Error::Input(format!("{name} is larger than the limit of {limit} MiB")));
@@ -30,7 +35,7 @@ impl Source {
         let text = String::from_utf8(std::fs::read(path).context("read", path)?);
         let text =
             text.map_err(|_| Error::Input(format!("{name} is not UTF-8: save it as UTF-8")))?;
-        Ok(Self { name: name.into(), text })
+        Ok(Self { name, text })
     }
 
     /// The error that shows `diagnostic` in this file.

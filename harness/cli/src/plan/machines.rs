@@ -62,7 +62,7 @@ pub fn choose(words: &[String], all_lanes: bool, project: &Project) -> Result<Ve
 }
 
 /// A lane comes before a built-in machine of its name, since it is what the project really has.
-fn find(word: &str, workspace: &Workspace) -> Result<Vec<Lane>> {
+pub fn find(word: &str, workspace: &Workspace) -> Result<Vec<Lane>> {
     let read = |path: &Path| read_machine_file(path, &workspace.root);
     let files = Workspace::files_in(&workspace.machines(), "json")?;
     let mut names = Vec::from_iter(files.iter().filter_map(|file| file.file_stem()?.to_str()));

@@ -3,7 +3,7 @@
 mod coverage;
 mod here;
 mod json;
-mod machines;
+pub mod machines;
 mod matrix;
 mod reasoning;
 mod show;

@@ -38,6 +38,12 @@ pub fn for_each(paths: &[PathBuf], project: &Project, mut visit: impl FnMut(Run)
     Ok(())
 }
 
+/// Whether the project has any record file.
+pub fn any(project: &Project) -> Result<bool> {
+    let folder = project.workspace.output(&project.settings);
+    Ok(!Workspace::files_in(&folder, RecordFile::EXTENSION)?.is_empty())
+}
+
 /// What the newest file in `folder` holds, passing over mere listings if there is anything else.
 fn last(folder: &Path) -> Result<Vec<Run>> {
     let mut files = Workspace::files_in(folder, RecordFile::EXTENSION)?;

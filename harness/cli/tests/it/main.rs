@@ -8,4 +8,5 @@ mod lanes;
 mod manual;
 mod probe;
 mod run;
+mod skiplist;
 mod wrap;

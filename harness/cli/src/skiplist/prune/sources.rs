@@ -1,0 +1,76 @@
+//! Tells a test that is gone from one that a feature or a platform leaves out of this build.
+
+use std::collections::{BTreeSet, HashMap};
+use std::fs;
+use std::ops::Bound;
+use std::path::Path;
+
+use gpugate_capabilities::Wildcard;
+use gpugate_rules::{BinaryId, Entry};
+
+use crate::skiplist::known::Known;
+
+pub struct Sources<'a> {
+    known: &'a Known,
+    /// The names of the modules and test functions in the workspace's Rust files.
+    declared: BTreeSet<String>,
+    /// The segments of the names of the tests that were built.
+    built: HashMap<&'a BinaryId, BTreeSet<&'a str>>,
+}
+
+impl<'a> Sources<'a> {
+    pub fn scan(root: &Path, known: &'a Known) -> Self {
+        let (mut declared, mut built) = (BTreeSet::new(), HashMap::<_, BTreeSet<_>>::new());
+        walk(root, &mut declared);
+        for (binary, known) in known.tests().filter(|(_, known)| known.is_built) {
+            built.entry(binary).or_default().extend(known.test.name.split("::"));
+        }
+        Self { known, declared, built }
+    }
+
+    /// Whether the source has every segment of `pattern`, and the build lacks one.
+    pub fn hides(&self, entry: &Entry, pattern: &Wildcard) -> bool {
+        let pattern = pattern.to_string();
+        let segments = pattern.split("::").take_while(|segment| !segment.starts_with("case_"));
+        let mut segments = segments.filter(|segment| *segment != "*").map(Wildcard::new);
+        let built =
+            Vec::from_iter(self.known.binaries_of(entry).filter_map(|(id, _)| self.built.get(id)));
+        let is_unbuilt = |segment: Wildcard| !built.iter().any(|names| holds(names, &segment));
+        segments.clone().all(|segment| holds(&self.declared, &segment)) && segments.any(is_unbuilt)
+    }
+}
+
+fn holds<T: std::borrow::Borrow<str> + Ord>(names: &BTreeSet<T>, segment: &Wildcard) -> bool {
+    let start = segment.parts()[0].as_str();
+    let names = names.range::<str, _>((Bound::Included(start), Bound::Unbounded)).map(T::borrow);
+    names.take_while(|name| name.starts_with(start)).any(|name| segment.matches(name))
+}
+
+/// What cannot be read cannot be built either, so it is passed over. So are links, hidden
+/// folders, and the build folders that cargo tags as caches.
+fn walk(folder: &Path, declared: &mut BTreeSet<String>) {
+    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+        let (path, name) = (entry.path(), entry.file_name());
+        if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+            if !name.as_encoded_bytes().starts_with(b".") && !path.join("CACHEDIR.TAG").exists() {
+                walk(&path, declared);
+            }
+        } else if path.extension().is_some_and(|extension| extension == "rs") {
+            declarations(&fs::read_to_string(&path).unwrap_or_default(), declared);
+        }
+    }
+}
+
+fn declarations(source: &str, declared: &mut BTreeSet<String>) {
+    let (mut is_test, mut previous) = (false, "");
+    for line in source.lines().map(str::trim_start).filter(|line| !line.starts_with("//")) {
+        is_test |= line.contains("#[") && line.contains("test");
+        for word in line.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|w| !w.is_empty())
+        {
+            if previous == "mod" || previous == "fn" && std::mem::take(&mut is_test) {
+                declared.insert(word.to_owned());
+            }
+            previous = word;
+        }
+    }
+}

@@ -1,0 +1,159 @@
+//! What `update` proposes.
+
+use gpugate_capabilities::{Fact, Machine, Stack, Value};
+use gpugate_rules::Outcome::Passed;
+use gpugate_rules::{Failure, Outcome, Plan};
+use proptest::prelude::*;
+use proptest::sample::{select, subsequence};
+use proptest::test_runner::RngSeed;
+
+use super::{LIST, Stage, fails, machine};
+
+const ACCEPT: &str = "update runs --bug FIXTURE-7 --accept";
+const NO_DRIVER: &str = "Unable to dynamically load the \"cuda\" shared library - searched for";
+
+fn with(name: &str, fact: &'static str, value: Value) -> Machine {
+    let mut machine = machine(name);
+    machine.facts.set(Fact::known(fact), value);
+    machine
+}
+
+fn played(failing: &[Machine], passing: &[Machine]) -> Stage {
+    let stage = Stage::new("");
+    failing.iter().for_each(|machine| _ = stage.play(machine, &[("a", fails("wrong sum"))]));
+    passing.iter().for_each(|machine| _ = stage.play(machine, &[("a", Passed)]));
+    stage
+}
+
+#[test]
+fn the_when_is_the_first_plain_fact_that_sets_the_failures_apart() {
+    let old_driver = with("t4", "driver.version", Value::Version("535.54.03".parse().unwrap()));
+    let named = |names: &[&str]| Vec::from_iter(names.iter().copied().map(machine));
+    for (failing, passing, when) in [
+        (named(&["orin"]), vec![], "os == linux && gpu.name == 'Orin'"),
+        (named(&["no-gpu"]), vec![], "os == linux && arch == x86_64 && !cuda"),
+        (named(&["windows-wddm"]), named(&["t4", "orin"]), "os == windows"),
+        (named(&["orin", "gh200"]), named(&["t4"]), "arch == aarch64"),
+        (named(&["t4"]), named(&["l4", "h100"]), "gpu.arch == turing"),
+        (named(&["t4", "l4"]), named(&["h100"]), "gpu.arch in [ada, turing]"),
+        (vec![old_driver], named(&["t4"]), "driver.version == 535.54.03"),
+    ] {
+        let stage = played(&failing, &passing);
+        stage.skiplist(ACCEPT).exited(0).says(&format!("+when = \"{when}\"\n"));
+    }
+    played(&named(&["orin", "windows-wddm"]), &[])
+        .skiplist(ACCEPT)
+        .says("+[[xfail]]")
+        .never_says("when");
+}
+
+#[test]
+fn machines_that_no_plain_fact_sets_apart_need_a_when_that_does() {
+    let inside = |flag| with("t4", "container", Value::Bool(flag));
+    let stage = played(&[inside(true)], &[inside(false)]);
+    stage.skiplist(ACCEPT).exited(1).says("give --when COND").says("where container is true");
+    stage.skiplist(&format!("{ACCEPT} --when cuda")).exited(1).says("--when also holds on");
+    stage.skiplist(&format!("{ACCEPT} --when wsl")).exited(0).says("where --when does not hold");
+    assert_eq!(stage.read(LIST), "");
+    let unread = format!("{ACCEPT} --when 'container && lib.nvrtc < 12.4'");
+    stage.skiplist(&unread).exited(0).says("taken on trust").says("Wrote 1 change");
+    stage.skiplist(&unread).exited(0).says("already account for this").never_says("Wrote");
+}
+
+#[test]
+fn filters_send_two_causes_to_two_bugs() {
+    let stage = Stage::new("");
+    let crash = Outcome::Failed(Failure::Crash, "the test's process was killed by SIGSEGV".into());
+    let tests =
+        [("a", fails("out of memory at 0x10")), ("b", fails("2: out of memory")), ("c", crash)];
+    stage.play(&machine("orin"), &tests);
+    stage.skiplist("update runs").exited(2).says("give it with --bug ID (a, b, c)");
+    stage.skiplist("update runs --bug TODO").exited(2).says("placeholder");
+    stage.skiplist("update runs --bug FIXTURE-7").exited(0).says("+[[xfail]]").says("--accept");
+    assert_eq!(stage.read(LIST), "");
+
+    stage.skiplist(&format!("{ACCEPT} --matching 'of memory' --reason why")).exited(0);
+    stage.skiplist("update runs --bug FIXTURE-8 --accept --tests c*").exited(0);
+    let common = "binary = \"pkg::gpu\"\nwhen = \"os == linux && gpu.name == 'Orin'\"";
+    let expected = format!(
+        "[[xfail]]\ntests = [\"a\", \"b\"]\n{common}\nbug = \"FIXTURE-7\"\nmatches = \"of memory\"\n\
+         reason = \"why\"\n\n[[xfail]]\ntests = [\"c\"]\n{common}\nbug = \"FIXTURE-8\"\n\
+         matches = \"SIGSEGV\"\noutcome = \"crash\"\n"
+    );
+    assert_eq!(stage.read(LIST), expected);
+}
+
+#[test]
+fn what_passed_and_failed_on_one_machine_is_flaky() {
+    let stage = played(&[machine("t4")], &[machine("t4"), machine("l4")]);
+    stage.skiplist(ACCEPT).exited(0).says("+[[flaky]]").says("turing").never_says("xfail");
+    stage.skiplist(ACCEPT).exited(0).never_says("Wrote");
+}
+
+#[test]
+fn nothing_is_proposed_for_a_broken_or_unprobed_stack_or_a_test_that_was_cut_off() {
+    let broken = Stack::Broken { cause: "cuInit gave 803".into(), fix: "reboot".into() };
+    for (stack, outcome, code, said) in [
+        (broken, fails(NO_DRIVER), 3, "its GPU stack is broken: cuInit gave 803"),
+        (Stack::Unprobed, fails(NO_DRIVER), 1, "did not probe the GPU stack"),
+        (machine("no-gpu").stack, Outcome::Interrupted, 1, "add a `timeout`"),
+    ] {
+        let stage = Stage::new("");
+        stage.play(&Machine { stack, ..machine("no-gpu") }, &[("a", outcome)]);
+        stage.skiplist(ACCEPT).exited(code).says(said);
+        assert_eq!(stage.read(LIST), "");
+    }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig {
+        cases: 60,
+        rng_seed: RngSeed::Fixed(5),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    })]
+
+    /// Each machine makes two runs. The machines differ in name, so a `when` can always be found.
+    #[test]
+    fn accepted_entries_make_the_runs_green_and_expect_no_failure_where_there_was_a_pass(
+        machines in subsequence(vec!["t4", "l4", "h100", "orin", "gb10", "windows-wddm", "wsl2"], 1..=4),
+        outcomes in prop::collection::vec(select(outcomes()), 4 * 2 * NAMES.len()),
+    ) {
+        let stage = Stage::new("# Kept.\r\n");
+        let machines = machines.into_iter().map(machine).flat_map(|m| [m.clone(), m]);
+        let tests = |outcomes: &[Outcome]| Vec::from_iter(NAMES.into_iter().zip(outcomes.to_vec()));
+        let runs = Vec::from_iter(machines.zip(outcomes.chunks(NAMES.len()).map(tests)));
+        runs.iter().for_each(|(machine, tests)| _ = stage.play(machine, tests));
+
+        stage.skiplist(ACCEPT).exited(0);
+        stage.skiplist(ACCEPT).exited(0).never_says("Wrote");
+        stage.skiplist("check").exited(0);
+        let list = stage.read(LIST);
+        prop_assert!(list.starts_with("# Kept.\r\n") && !list.contains("0x7f"), "{list}");
+        for (machine, tests) in &runs {
+            prop_assert_eq!(stage.play(machine, tests), Vec::<String>::new(), "{}", list);
+            for ((name, outcome), plan) in tests.iter().zip(stage.plans(machine, tests)) {
+                let Plan::Run(run) = plan else { panic!("{name} no longer runs:\n{list}") };
+                prop_assert!(*outcome != Passed || run.expected_bugs().is_empty(), "{name}\n{list}");
+            }
+        }
+    }
+}
+
+#[rustfmt::skip]
+const NAMES: [&str; 10] = [
+    "a*", "ab", "q\"'\n[[skip]]\\", "m::f::case_1", "m::f::case_11", "m::f::case_2_big",
+    "m::f::case_3_very_big", "m::g::case_1::n_1_8", "m::g::case_1::n_2_8", "m::sum_2_gpus",
+];
+
+fn outcomes() -> Vec<Outcome> {
+    let mut outcomes = vec![Passed; 4];
+    outcomes.extend([
+        fails("bad value at 0x7ffd01 (src/a.rs:3:9)"),
+        fails("said \"it's\" \\ *\r\n\u{1b}[2J"),
+        fails("42"),
+        Outcome::Failed(Failure::Timeout, "the test timed out after 2s".into()),
+        Outcome::NotRun("filtered out".into()),
+    ]);
+    outcomes
+}
