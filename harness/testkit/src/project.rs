@@ -197,11 +197,6 @@ impl Project {
     pub fn binary(&self, name: &str) -> PathBuf {
         let arguments =
             ["test", "--no-run", "--message-format=json-render-diagnostics", "--test", name];
-        let built = self.output(self.command(env!("CARGO")).args(arguments));
-        let messages =
-            serde_json::Deserializer::from_str(&built.stdout).into_iter::<serde_json::Value>();
-        let binary =
-            messages.flatten().find_map(|message| Some(message["executable"].as_str()?.into()));
-        binary.unwrap_or_else(|| panic!("{name} does not build:\n{built}"))
+        self.output(self.command(env!("CARGO")).args(arguments)).executable()
     }
 }

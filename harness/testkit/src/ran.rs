@@ -87,6 +87,16 @@ impl Ran {
         }
     }
 
+    /// The program that cargo built, by its JSON messages.
+    #[track_caller]
+    pub fn executable(&self) -> PathBuf {
+        let messages =
+            serde_json::Deserializer::from_str(&self.stdout).into_iter::<serde_json::Value>();
+        let path =
+            messages.flatten().find_map(|message| Some(message["executable"].as_str()?.into()));
+        path.unwrap_or_else(|| panic!("nothing was built:\n{self}"))
+    }
+
     /// Every record that it wrote.
     pub fn records(&self) -> Vec<Record> {
         let read = |path| std::fs::read_to_string(path).expect("a record file");

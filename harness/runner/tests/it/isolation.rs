@@ -30,11 +30,12 @@ fn each_fault_fails_exactly_one_test() {
             ("j1_depends_on_order", FAILS, "it passes alone"),
             ("l1_forgets_to_fault", FAILS, "left no fault"),
             ("m1_is_killed", FAILS, "SIGKILL"),
+            ("n1_overruns_a_buffer", Ignored, ""),
         ];
         let shows =
             if runner == Runner::Nextest { "--success-output=immediate" } else { "--show-output" };
         let ran = project.run(runner, &[IN_ORDER, shows]);
-        check(&ran, runner, 27, &table);
+        check(&ran, runner, 28, &table);
         assert_eq!(ran.to_string().matches("said by").count(), 14);
         let results = ran.results();
         assert!(results.values().all(|result| !result.output.contains("said by")));

@@ -45,6 +45,21 @@ fn a_breakpoint_in_a_body_is_hit() {
 }
 
 #[test]
+fn under_coverage_each_body_leaves_its_counts() {
+    let project = project("coverage");
+    let mut build = project.command(env!("CARGO"));
+    build.args(["rustc", "--test=gpu", "--message-format=json", "--", "-Cinstrument-coverage"]);
+    let binary = project.output(&mut build).executable();
+    let mut command = project.command(binary);
+    project.output(command.env("LLVM_PROFILE_FILE", "%p.profraw")).exited(0);
+    let pids = take_journal(&project, "pids");
+    assert_ne!(pids[0], pids[1]);
+    for pid in pids {
+        assert!(project.path(&format!("{pid}.profraw")).metadata().unwrap().len() > 0);
+    }
+}
+
+#[test]
 fn each_isolation_puts_bodies_where_it_says() {
     let project = project("isolations");
     let binary = project.binary("gpu");
@@ -52,7 +67,7 @@ fn each_isolation_puts_bodies_where_it_says() {
         ("GPUGATE_ISOLATION", "warm", 1),
         ("GPUGATE_ISOLATION", "process", 2),
         ("GPUGATE_ISOLATION", "none", 1),
-        ("LLVM_PROFILE_FILE", "unused.profraw", 2),
+        ("NV_SANITIZER_INJECTION_PORT_BASE", "49152", 2),
     ] {
         let mut command = project.command(&binary);
         project.output(command.arg("--test-threads=1").env(name, value)).exited(0).says("3 passed");
