@@ -23,8 +23,16 @@ use crate::inventory::{self, CargoSelection};
 use crate::output;
 use crate::project::Project;
 
+const EXAMPLES: &str = "\
+Examples:
+  gpugate plan                                 What a run here would do
+  gpugate plan --machine t4 --machine orin     A matrix, of lanes or built-in machines
+  gpugate plan --lanes managed::               Why these tests run or not, on every lane
+  gpugate plan --deny-uncovered                Fail on tests that no lane would run";
+
 /// Show what would run, here or on saved machines, and why. Needs no GPU
 #[derive(Debug, clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Args {
     /// Show the whole reasoning for tests whose names hold this text; `*` matches anything
     filter: Option<String>,
@@ -55,17 +63,17 @@ pub fn run(args: Args, project: &Project) -> Result<Exit> {
 
     let names = &project.workspace.config.conditions;
     let filter = args.filter.as_ref().map(|text| Wildcard::new(&format!("*{text}*")));
-    let (mut subjects, mut wants) = (Vec::new(), Vec::new());
+    let (mut subjects, mut wanted) = (Vec::new(), Vec::new());
     for (index, (binary, manifest)) in binaries.into_iter().zip(&manifests).enumerate() {
         let rules =
             Vec::from_iter(manifest.tests.iter().map(|t| skiplist.rules(&manifest.binary, t)));
-        let facts = manifest.needed_facts(&rules, project.settings.expect.as_ref(), names);
-        let (facts, before) = (facts.map_err(Error::Input)?, subjects.len());
+        manifest.needed_facts(&rules, None, names).map_err(Error::Input)?;
+        let before = subjects.len();
         let all = manifest.tests.iter().zip(rules);
         let all = all.filter(|(test, _)| filter.as_ref().is_none_or(|f| f.matches(&test.name)));
         subjects.extend(all.map(|(test, rules)| Subject { manifest, index, test, rules }));
         subjects[before..].sort_by_key(|subject| &subject.test.name);
-        wants.push((subjects.len() > before).then_some(here::Want { binary, manifest, facts }));
+        wanted.push((subjects.len() > before).then_some((binary, manifest.harness)));
     }
     ensure!(
         !subjects.is_empty(),
@@ -74,7 +82,7 @@ pub fn run(args: Args, project: &Project) -> Result<Exit> {
     );
     let target = |choice: Option<_>| match choice {
         Some(lane) => Ok(Target::Saved(lane)),
-        None => here::read(project, &build, &wants).map(Target::Here),
+        None => here::read(project, &build, &wanted).map(Target::Here),
     };
     let targets = chosen.into_iter().map(target).collect::<Result<Vec<_>>>()?;
     let matrix = Matrix::new(subjects, targets, names);
