@@ -155,7 +155,8 @@ impl Serialize for FormatVersion {
 
 impl<'de> Deserialize<'de> for FormatVersion {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        match u64::deserialize(deserializer)? {
+        let version = u64::deserialize(deserializer);
+        match version.map_err(|error| D::Error::custom(format!("`format`: {error}")))? {
             1 => Ok(Self),
             other => Err(D::Error::custom(format!(
                 "this is format version {other}, and this gpugate reads version 1: upgrade gpugate"

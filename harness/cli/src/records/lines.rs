@@ -86,6 +86,10 @@ fn complaint(line: &[u8], error: &serde_json::Error) -> String {
     let format = bodies.chain([&json]).find_map(|body| body.get("format"));
     match format.map(FormatVersion::deserialize) {
         Some(Err(later)) => later.to_string(),
-        _ => format!("not a gpugate record: {error}").replace(" at line 1 column ", " at column "),
+        _ => {
+            let hint = if json.is_object() { "" } else { "; each line must be one JSON object" };
+            format!("not a gpugate record: {error}{hint}")
+                .replace(" at line 1 column ", " at column ")
+        }
     }
 }

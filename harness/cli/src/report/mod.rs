@@ -26,8 +26,14 @@ use crate::project::Project;
 use crate::records::Run;
 use crate::{output, records};
 
+const EXAMPLES: &str = "\
+Examples:
+  gpugate report --html report.html            The last run
+  gpugate report records/ --expect-lanes --deny-unsealed --junit junit.xml";
+
 /// Merge the records of runs, shards and machines, and fail if any is red or incomplete
 #[derive(Debug, clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Args {
     /// Record files, or folders that hold them [default: the last run]
     records: Vec<PathBuf>,

@@ -3,7 +3,7 @@ const byId = (id) => document.getElementById(id);
 const { summary, tests, details, machines, cells, nowhere } = JSON.parse(byId("data").textContent);
 const PAGE = 100;
 const SYMBOLS = {
-  absent: "", not_run: "·", ignored: "i", skip: "–", pass: "✓", skip_not_needed: "+", xfail: "x",
+  absent: "", not_run: "·", ignored: "i", skip: "–", pass: "✓", skip_not_needed: "+", xfail: "xf",
   flaky: "~", missing: "?", unexpected_pass: "!", never_started: "∅", fail: "✗",
 };
 const ranNowhere = new Set(nowhere);
@@ -82,15 +82,23 @@ function draw(from) {
 // Statuses are numbered from best to worst.
 const worstFirst = (row, among) => [...among].sort((a, b) => cells[b].status[row] - cells[a].status[row]);
 
+// The reason for the row's worst status that has one.
+function drawWhy(row) {
+  const machine = worstFirst(row, shown).find((m) => detailAt(row, m).message || detailAt(row, m).bug);
+  if (machine === undefined) return element("td", {});
+  const { bug, message } = detailAt(row, machine);
+  const why = (bug ? `[${bug}] ` : "") + message.trim().split("\n", 1)[0].slice(0, 300);
+  const title = `${machines[machine].name}: ${why}`;
+  return element("td", { className: "why", title }, `${statusAt(row, machine).words}: ${why}`);
+}
+
 function drawRow(row) {
   const [binary, name] = tests[row];
-  const told = worstFirst(row, shown).map((machine) => detailAt(row, machine)).find((d) => d.message || d.bug);
-  const why = told ? (told.bug ? `[${told.bug}] ` : "") + told.message.trim().split("\n", 1)[0].slice(0, 300) : "";
   const opener = element("button", { title: `${binary} ${name}` }, element("small", {}, binary, " "), name);
   return element("tr", { onclick: () => openTest(row) },
     element("th", { scope: "row" }, opener),
     ...shown.map((machine) => element("td", {}, mark(statusAt(row, machine)))),
-    element("td", { className: "why", title: why }, why));
+    drawWhy(row));
 }
 
 function openTest(row) {
