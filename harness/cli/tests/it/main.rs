@@ -3,10 +3,13 @@
 #![cfg(target_os = "linux")]
 
 mod cli;
+mod fleet;
 mod init;
 mod lanes;
 mod manual;
+mod plan;
 mod probe;
+mod report;
 mod run;
 mod skiplist;
 mod wrap;

@@ -1,0 +1,96 @@
+//! JUnit and Markdown, read back by parsers. `ci/browser` tests the page in a browser.
+
+use pulldown_cmark::{Event, Options, Parser, Tag};
+use quick_junit::{Property, Report, TestCaseStatus};
+
+use super::{Desk, Log, failed, green};
+
+const MARKUP: &str = "</script><b>&\"]]> `` | [x](y) @team\u{1b}[31m\0\u{ffff}\n```\n# title";
+
+fn written(log: Log) -> Desk {
+    let desk = Desk::new();
+    desk.write(".config/gpugate.toml", "[bug_links]\nfixture = 'https://bugs.test/{id}'\n");
+    let files = ["--junit=out/r.xml", "--markdown=out/r.md", "--html=out/r.html", "."];
+    let ran = desk.write("x.jsonl", log).report(&files);
+    assert!(!ran.exited(1).stdout.contains(['\u{1b}', '\0']));
+    desk
+}
+
+fn varied() -> Log {
+    let log = Log::started("x", Some("t4"), Some("1/2")).on("t4").planned(&["ok", "sum", "known"]);
+    let log = log.skip("big", "needs 2 GPUs").pass("ok");
+    let log = log.result("known", failed("xfail", "never written", Some("FIXTURE-1")), "", false);
+    log.result("sum", failed("fail", "wrong sum\nleft: 1", None), "launching\n", false)
+        .seal(&[], 100)
+}
+
+#[test]
+fn junit_has_reasons_bugs_machines_and_what_is_missing() {
+    let junit = Report::deserialize_from_str(&written(varied()).read("out/r.xml")).unwrap();
+    assert_eq!((junit.tests, junit.failures, junit.errors, junit.skipped), (5, 1, 1, 2));
+    let [problems, suite] = &junit.test_suites[..] else { panic!("{junit:?}") };
+    assert_eq!(problems.test_cases[0].name.as_str(), "t4: missing shard 2/2");
+    for property in [("lane", "t4"), ("gpu.sm", "7.5"), ("driver.version", "595.91.07")] {
+        assert!(suite.properties.contains(&Property::from(property)), "{property:?}");
+    }
+    let [big, known, ok, sum] = &suite.test_cases[..] else { panic!("{suite:?}") };
+    for (case, kind, why) in
+        [(big, "skip", "needs 2 GPUs"), (known, "xfail", "never written [FIXTURE-1]")]
+    {
+        let (message, ty) = (Some(why.into()), Some(kind.into()));
+        assert_eq!(case.status, TestCaseStatus::Skipped { message, ty, description: None });
+    }
+    assert!(known.properties.contains(&("bug_url", "https://bugs.test/1").into()));
+    assert_eq!((&ok.status, ok.time.unwrap().as_millis()), (&TestCaseStatus::success(), 250));
+    assert_eq!(sum.system_out.as_deref().map(str::trim), Some("launching"));
+}
+
+#[test]
+fn markdown_puts_what_needs_action_first() {
+    insta::assert_snapshot!(written(varied()).read("out/r.md"));
+}
+
+#[test]
+fn markdown_stays_within_what_github_shows() {
+    let mut log = Log::plain("x", None).on("t4");
+    for index in 0..300 {
+        let text = format!("{index} {}", "é`".repeat(2000));
+        log = log.result(&text, failed("fail", &text, None), &text, false);
+    }
+    let markdown = written(log).read("out/r.md");
+    assert!(markdown.len() < 1 << 20 && markdown.contains("And 275 more"));
+}
+
+#[test]
+fn users_text_stays_text() {
+    let log = Log::plain(MARKUP, Some(MARKUP)).on("t4").skip("skipped", MARKUP);
+    let desk = written(log.result(MARKUP, failed("fail", MARKUP, None), MARKUP, false));
+    let spelt = r#"</script><b>&"]]> `` | [x](y) @team\u{1b}[31m\u{0}"#;
+
+    let junit = Report::deserialize_from_str(&desk.read("out/r.xml")).unwrap();
+    let name = format!("{spelt}\u{fffd}\\n```\\n# title");
+    assert_eq!(junit.test_suites[1].test_cases[0].name.as_str(), name);
+
+    let (markdown, mut in_block, mut spans) = (desk.read("out/r.md"), false, 0);
+    for event in Parser::new_ext(&markdown, Options::ENABLE_TABLES) {
+        match event {
+            Event::Start(tag) => in_block = matches!(tag, Tag::CodeBlock(_)),
+            Event::Code(text) => spans += usize::from(text.contains(spelt)),
+            Event::Text(text) | Event::Html(text) | Event::InlineHtml(text) if !in_block => {
+                assert!(!["script", "team", "title"].iter().any(|w| text.contains(w)), "{text}");
+            }
+            _ => {}
+        }
+    }
+    assert_eq!(spans, 5, "{markdown}");
+    assert_eq!(desk.read("out/r.html").matches("</script>").count(), 2);
+}
+
+#[test]
+fn a_bug_link_must_be_a_web_address_with_an_id() {
+    for template in ["javascript:alert({id})", "https://bugs.test/"] {
+        let desk = Desk::new();
+        desk.write(".config/gpugate.toml", format!("[bug_links]\nnvbug = '{template}'\n"));
+        desk.write("x.jsonl", green("x", "t4")).report(&["."]).exited(2).says("bug_links.nvbug");
+    }
+}
