@@ -40,7 +40,7 @@ def pack(folder, binaries, shrink):
     def cargo(*arguments):
         return json.loads(subprocess.check_output(["cargo", *arguments], cwd=SOURCES, env=env))
 
-    selection = [f"--test={name}" for name in sorted(binaries)]
+    selection = [f"--test={name}" for name in sorted(binaries)] or ["--lib"]
     built = cargo("nextest", "list", "--list-type=binaries-only", "-Tjson", *selection)
     workspace = cargo("metadata", "--format-version=1", "--no-deps")
 

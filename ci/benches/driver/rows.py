@@ -5,13 +5,18 @@ To add one, name its group and the test binaries that it needs in `@row`. A row 
 """
 
 import functools
+import json
 import re
+import shutil
+import subprocess
+import sys
 import time
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Callable
 
-from bundle import SHARDS, BenchError
+import fleet
+from bundle import ROOT, SHARDS, TARGET, BenchError
 from commands import Command, cargo_test, first, nextest, pytest
 from figures import Figure, at_most_more, faster, within
 
@@ -230,3 +235,67 @@ def empty_many(bundle):
         bundle.counts["empty_few"], bundle.counts["empty_many"]
     )
     yield within(work, ours, "gpugate", few, FLAT_TIME)
+
+
+# Runs a command, and prints the most memory that it or a child of its own held, in kB.
+PEAK = """import resource, subprocess, sys
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"""
+
+
+@functools.cache
+def installed_gpugate():
+    """The command as `cargo install` builds it. Only these rows spend their time inside it."""
+    subprocess.run(["cargo", "build", "--release", "--package=gpugate-cli"], cwd=ROOT, check=True)
+    return TARGET / "release/gpugate"
+
+
+def fleet_figure(work, command):
+    taken = command.time()
+    watched = Command([sys.executable, "-c", PEAK, *command.arguments], command.cwd, command.env)
+    peak = int(watched.run()[1]) * 1024 / 1e6
+    ours, met = f"{taken.seconds:.3f} s ({taken.note})", taken.seconds < 3 and peak < 500
+    return Figure(work, ours, "", f"{peak:.0f} MB", "3 s, 500 MB", met)
+
+
+@row("host")
+def report(bundle):
+    count, folder = bundle.counts["empty_many"], bundle.scratch / "fleet"
+    fleet.write_fleet(folder, count, red=False)
+    files = ["--junit=out.xml", "--markdown=out.md", "--html=out.html"]
+    for name, options in [("report", []), ("report, 3 files", files)]:
+        command = Command([installed_gpugate(), "report", ".", *options], folder)
+        yield fleet_figure(f"{name}, {count:,} x {fleet.MACHINES}", command)
+
+
+@row("host", "empty_many")
+def plan(bundle):
+    """Each test has a requirement, and one in ten an xfail. The time includes the listing."""
+    count = bundle.counts["empty_many"]
+    needs = ["gpu.sm >= 8.0", "os == linux && gpu.memory >= 16GiB", "cuda", "!tegra && !wsl"]
+    entries = [
+        f'[[require]]\ntests = ["empty::t{i:04}*"]\nrequires = "{needs[i % 4]}"\ngpus = 1\n'
+        + xfail(f"empty::t{i:04}0", 'when = "os == windows"\n')
+        for i in range(count // 10)
+    ]
+    root, binary = bundle.workspace("plan", "empty_many", skiplist="\n".join(entries))
+    (root / "ci/machines").mkdir(parents=True)
+    for lane, machine in fleet.machines().items():
+        (root / f"ci/machines/{lane}.json").write_text(json.dumps(machine))
+    # This cargo says that the binary is built, so that no build is timed.
+    built = {
+        "reason": "compiler-artifact",
+        "package_id": "path+file:///gpugate-benches#0.0.0",
+        "manifest_path": str(root / "Cargo.toml"),
+        "target": {"name": "empty_many", "kind": ["test"], "src_path": "empty_many.rs"},
+        "profile": {"test": True},
+        "executable": str(binary),
+    }
+    (root / "built.json").write_text(json.dumps(built))
+    script = f'#!/bin/sh\n[ "$1" = test ] && exec cat built.json\nexec {shutil.which("cargo")} "$@"'
+    bundle.install("built-cargo", script.encode())
+    env = {"CARGO": str(bundle.program("built-cargo"))}
+    command = Command([installed_gpugate(), "plan", "--lanes", "--deny-uncovered"], root, env)
+    yield fleet_figure(f"plan, coverage, {count:,} x {fleet.MACHINES}", command)
+    command.arguments.pop()
+    yield fleet_figure(f"plan, matrix, {count:,} x {fleet.MACHINES}", command)
