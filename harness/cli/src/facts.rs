@@ -12,6 +12,7 @@ use crate::project::Project;
 
 /// List the facts that conditions can name, with their values here
 #[derive(Debug, clap::Args)]
+#[command(after_help = "Example:\n  gpugate facts | grep managed")]
 pub struct Args {
     /// Print the list as JSON
     #[arg(long)]

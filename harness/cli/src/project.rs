@@ -39,6 +39,15 @@ impl Project {
         self.start.ancestors().find(|folder| folder.join("Cargo.toml").is_file())
     }
 
+    /// Refuses a folder that is in no cargo package.
+    pub fn require_package(&self) -> anyhow::Result<()> {
+        ensure!(
+            self.package_folder().is_some(),
+            "there is no Cargo.toml in this folder or above it: name one with --manifest-path"
+        );
+        Ok(())
+    }
+
     /// Passes `--manifest-path` on to cargo or nextest, if the user gave it.
     pub fn name_manifest(&self, command: &mut Command) {
         if let Some(path) = &self.manifest_path {

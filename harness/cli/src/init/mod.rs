@@ -50,10 +50,7 @@ struct Change {
 }
 
 pub fn run(args: Args, project: &Project) -> Result<Exit> {
-    ensure!(
-        project.package_folder().is_some(),
-        "there is no Cargo.toml in this folder or above it: make a crate with `cargo new`"
-    );
+    project.require_package()?;
     let metadata = Metadata::of(project)?;
     let package = choose(&metadata, args.package.as_deref(), project)?;
     // Nothing is written until every file has been understood.

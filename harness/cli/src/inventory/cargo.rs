@@ -12,6 +12,9 @@ use super::{Binary, Build, Target, TargetRunner, scratch};
 use crate::process::{capture, capture_aloud};
 use crate::project::Project;
 
+/// Has cargo tell programs what it built, and people what went wrong.
+pub const JSON: &str = "--message-format=json-render-diagnostics";
+
 /// What `cargo metadata` says.
 #[derive(Debug, Deserialize)]
 pub struct Metadata {
@@ -94,7 +97,7 @@ pub fn command(project: &Project, subcommand: &str) -> Command {
 
 pub fn build(project: &Project, arguments: &[OsString], triple: Option<&str>) -> Result<Build> {
     let mut cargo = command(project, "test");
-    cargo.args(["--no-run", "--message-format=json-render-diagnostics"]).args(arguments);
+    cargo.args(["--no-run", JSON]).args(arguments);
     let stdout = capture_aloud(&mut cargo).context("cannot build the tests")?;
     let metadata = Metadata::of(project)?;
     let (mut binaries, mut libraries) = (Vec::new(), Vec::<PathBuf>::new());

@@ -17,8 +17,15 @@ use crate::exit::Exit;
 use crate::output;
 use crate::project::Project;
 
+const EXAMPLES: &str = "\
+Examples:
+  gpugate probe
+  gpugate probe --check 'gpu.sm >= 9.0' && ./hopper-only.sh
+  gpugate probe --diff ci/machines/h100.json";
+
 /// Show what this machine can do, and what is wrong with it
 #[derive(Debug, clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Args {
     /// Print the machine as JSON, as ci/machines/ holds it
     #[arg(long)]

@@ -86,7 +86,7 @@ fn under_libtest(
     let mut rustc = cargo::command(project, "rustc");
     let usual = if arguments.is_given("release") { "bench" } else { "test" };
     let profile = arguments.values("cargo-profile").last().unwrap_or(usual);
-    rustc.args(["--package", &target.package, "--profile", profile, "--message-format=json"]);
+    rustc.args(["--package", &target.package, "--profile", profile, cargo::JSON]);
     match target.kind == Kind::LIB || target.is_for_host() {
         true => rustc.arg("--lib"),
         false => rustc.arg(format!("--{}={}", target.kind, target.name)),

@@ -36,6 +36,7 @@ pub fn run(args: Args, manifest_path: Option<&Path>) -> Result<Exit> {
     let arguments = Arguments::parse(args.for_nextest())?;
     let project = Project::find(arguments.manifest_path().as_deref().or(manifest_path))?;
     // All that can be refused is refused before anything builds.
+    project.require_package()?;
     let lane = args.lane(&project).map(|name| project.workspace.lane(name)).transpose()?;
     let saving = args.save_lane.as_deref().map(|name| Saving::prepare(name, &project, &arguments));
     let saving = saving.transpose()?;

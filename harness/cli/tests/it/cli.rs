@@ -32,7 +32,7 @@ fn every_command_has_help_and_completions() {
     let project = Project::new("cli-help");
     let script = gpugate(&project, "completions bash");
     script.exited(0).says("--save-lane");
-    for name in ["run", "plan", "report", "init", "wrap", "completions"] {
+    for name in ["run", "probe", "facts", "plan", "report", "init", "wrap", "completions"] {
         gpugate(&project, &format!("{name} --help")).exited(0).says("Example");
     }
     for shell in ["zsh", "fish", "powershell"] {

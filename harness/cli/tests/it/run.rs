@@ -117,6 +117,8 @@ fn bad_options_are_refused_before_anything_builds() {
     ] {
         gpugate(&project, &format!("run {arguments}")).exited(2).says(message);
     }
+    let mut outside = command(&project, "run");
+    project.output(outside.current_dir(project.runtime())).exited(2).says("no Cargo.toml");
     project.write("skiplists/a.toml", "[[skpi]]");
     gpugate(&project, "run").exited(2).says("skiplists/a.toml:1");
     assert!(project.record_files().is_empty());

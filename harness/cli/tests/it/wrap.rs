@@ -143,6 +143,7 @@ fn all_else_starts_as_before_and_behind_the_users_runner() {
 
     set_runner(&project, &[GPUGATE, "wrap", "env", "BEHIND=my runner"]);
     gpugate(&project, "run -- -- --skip b").exited(0).says(expected);
+    gpugate(&project, "run --recheck -- --bins").exited(0).says("explicit panic");
     cargo("run -- --list").exited(7).says("Some(\"--list\")");
     let tested = cargo("test -- --test-threads=1");
     tested.exited(0).says("custom got [\"--test-threads=1\"]").says("(line 1) ... ok");
