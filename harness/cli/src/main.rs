@@ -15,6 +15,7 @@ mod records;
 mod report;
 mod run;
 mod skiplist;
+mod user_file;
 mod wrap;
 
 use std::path::PathBuf;

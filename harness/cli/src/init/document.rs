@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail};
-use gpugate_exec::{Source, replace_file};
+use gpugate_exec::Source;
 use toml_edit::{ArrayOfTables, DocumentMut, Item, Table, TableLike, Value};
 
 pub struct Document {
@@ -63,11 +63,4 @@ impl Document {
             false => text,
         }
     }
-}
-
-/// Writes a file at once. If it is a link, it stays one.
-pub fn save(path: &Path, text: &str) -> Result<()> {
-    let permissions = path.metadata().map(|file| file.permissions()).ok();
-    replace_file(&path.canonicalize().unwrap_or(path.to_owned()), text.as_bytes())?;
-    Ok(permissions.map_or(Ok(()), |permissions| std::fs::set_permissions(path, permissions))?)
 }

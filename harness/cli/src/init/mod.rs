@@ -9,13 +9,13 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, anyhow, bail, ensure};
 use document::Document;
 use gpugate_capabilities::did_you_mean;
-use gpugate_exec::Context;
 use toml_edit::{InlineTable, Item, Table, value};
 
 use crate::exit::Exit;
 use crate::inventory::cargo::{Metadata, Package};
 use crate::output::{self, GOOD, plain};
 use crate::project::Project;
+use crate::user_file::Staged;
 
 /// Has nextest start nothing beside an exclusive test, which would else wait for its device on
 /// the clock.
@@ -61,11 +61,10 @@ pub fn run(args: Args, project: &Project) -> Result<Exit> {
         changes.push(Change::new(path, include_str!("skiplist.toml"), "a skiplist to fill in"));
     }
 
+    let staged = changes.iter().map(|change| Staged::new(&change.path, &change.text));
+    staged.collect::<Result<Vec<_>>>()?.into_iter().try_for_each(Staged::commit)?;
     let mut out = output::stdout();
-    for Change { path, text, gains } in &changes {
-        let folder = path.parent().expect("it is in the workspace");
-        std::fs::create_dir_all(folder).context("make", folder)?;
-        document::save(path, text)?;
+    for Change { path, gains, .. } in &changes {
         let name = path.strip_prefix(&project.workspace.root).unwrap_or(path).to_string_lossy();
         writeln!(out, "{GOOD}Added{GOOD:#} to {}: {}", plain(&name), plain(&gains.join("; ")))?;
     }

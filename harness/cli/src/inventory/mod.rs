@@ -27,7 +27,6 @@ use crate::project::Project;
 
 /// The manifests of the selected test binaries, in the order of their ids. A binary with a harness
 /// of its own is left out, as gpugate can neither list nor gate it.
-#[allow(dead_code, reason = "for the skiplist commands")]
 pub fn manifests(project: &Project, selection: &CargoSelection) -> Result<Vec<Manifest>> {
     Ok(build(project, selection)?.manifests()?.into_iter().flatten().collect())
 }

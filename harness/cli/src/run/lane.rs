@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail, ensure};
 use gpugate_capabilities::{Stack, Wildcard};
-use gpugate_exec::{Context, read_machine_file, replace_file};
+use gpugate_exec::read_machine_file;
 use gpugate_rules::{BinaryId, Lane, LaneSuite, Test, TestSet, Verdict};
 
 use super::arguments::{Arguments, Role};
@@ -14,6 +14,7 @@ use crate::probe::whole_catalogue;
 use crate::project::Project;
 use crate::records::Run;
 use crate::report::words;
+use crate::user_file::Staged;
 
 /// The binaries of which a run can say what tests they have, if only by lacking them.
 pub struct Reach {
@@ -157,9 +158,7 @@ impl Saving {
             }
         }
         let lane = Lane { name: String::new(), machine, suite: Some(suite) };
-        let folder = project.workspace.machines();
-        std::fs::create_dir_all(&folder).context("make", &folder)?;
-        replace_file(&self.path, (serde_json::to_string_pretty(&lane)? + "\n").as_bytes())?;
+        Staged::new(&self.path, &(serde_json::to_string_pretty(&lane)? + "\n"))?.commit()?;
         Ok(self.path)
     }
 }

@@ -6,7 +6,6 @@ mod review;
 
 use std::collections::BTreeMap;
 use std::fs::{self, File, TryLockError};
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -16,9 +15,9 @@ pub use draft::Draft;
 use gpugate_exec::{Context, Source, Workspace, digest, lists, runtime_folder};
 use gpugate_rules::{Bug, Skiplist};
 pub use review::Review;
-use tempfile::NamedTempFile;
 
 use crate::output;
+use crate::user_file::Staged;
 
 const DEFAULT_LIST: &str = "gpu.toml";
 
@@ -115,9 +114,8 @@ impl<'a> Lists<'a> {
             let staged = self.edited(name, edits).and_then(|text| self.files[*name].stage(&text));
             staged.with_context(|| format!("cannot edit {name}, so nothing was written"))
         };
-        for (temporary, path) in by_file.iter().map(stage).collect::<Result<Vec<_>>>()? {
-            Context::context(temporary.persist(&path), "replace", &path)?;
-        }
+        let staged = by_file.iter().map(stage).collect::<Result<Vec<_>>>()?;
+        staged.into_iter().try_for_each(Staged::commit)?;
         Ok(by_file.into_keys().collect())
     }
 
@@ -149,20 +147,10 @@ impl<'a> Lists<'a> {
 }
 
 impl ListFile {
-    /// Writes `text` beside the file, and gives the path to move it to, which is past any link.
-    fn stage(&self, text: &str) -> Result<(NamedTempFile, PathBuf)> {
-        let path = self.path.canonicalize().unwrap_or_else(|_| self.path.clone());
-        let permissions = path.metadata().ok().map(|file| file.permissions());
-        let now = if permissions.is_some() { fs::read(&path)? } else { Vec::new() };
+    fn stage(&self, text: &str) -> Result<Staged> {
+        let now = if self.path.exists() { fs::read(&self.path)? } else { Vec::new() };
         ensure!(now == self.text.as_bytes(), "it was changed meanwhile: run this again");
-        ensure!(!permissions.as_ref().is_some_and(fs::Permissions::readonly), "it is read-only");
-        let folder = path.with_file_name("");
-        fs::create_dir_all(&folder)?;
-        let mut temporary = tempfile::Builder::new().make_in(folder, |p| File::create_new(p))?;
-        temporary.write_all(text.as_bytes())?;
-        permissions.map_or(Ok(()), |kept| temporary.as_file().set_permissions(kept))?;
-        temporary.as_file().sync_all()?;
-        Ok((temporary, path))
+        Staged::new(&self.path, text)
     }
 }
 
