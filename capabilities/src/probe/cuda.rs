@@ -87,15 +87,22 @@ fn shadowing_stub() -> Option<String> {
 
 fn facts(cuda: &Cuda, device: cuda::Device, driver: Option<i32>) -> Facts {
     let mut facts = Facts::default();
+    let unknown = || Reading::NotApplicable("the driver does not know this attribute".to_owned());
+    // compute-sanitizer reports every refused call, which would fail the listing that it wraps.
+    let last_to_ask = driver.filter(|_| super::under_sanitizer()).and_then(last_attribute);
     for spec in catalogue::all() {
         let (Source::Attribute(number), Some(fact)) = (spec.source, Fact::of(spec)) else {
             continue;
         };
+        if last_to_ask.is_some_and(|last| number > last) {
+            facts.set(fact, unknown());
+            continue;
+        }
         let reading = match cuda.attribute(device, number) {
             Ok(value) if spec.ty == Type::Bool => (value != 0).into(),
             Ok(value) => Value::Int(value.into()).into(),
             Err(error) if error.code() == Some(cuda::INVALID_VALUE) && may_lack(driver, number) => {
-                Reading::NotApplicable("the driver does not know this attribute".to_owned())
+                unknown()
             }
             Err(error) => error.into(),
         };
@@ -113,6 +120,16 @@ fn facts(cuda: &Cuda, device: cuda::Device, driver: Option<i32>) -> Facts {
 /// such a driver, a refusal of one of those is an error and not a sign of age.
 fn may_lack(driver: Option<i32>, attribute: i32) -> bool {
     attribute > 119 || (92..=94).contains(&attribute) || driver.is_some_and(|v| v < 11_030)
+}
+
+/// The highest attribute in the `cuda.h` of a driver's CUDA version, from 11.8 on.
+fn last_attribute(driver: i32) -> Option<i32> {
+    #[rustfmt::skip]
+    const RAISED: [(i32, i32); 10] = [
+        (11_080, 124), (12_000, 129), (12_010, 132), (12_020, 134), (12_050, 135),
+        (12_080, 143), (13_000, 147), (13_010, 148), (13_030, 156), (13_040, 161),
+    ];
+    RAISED.iter().rfind(|(since, _)| driver >= *since).map(|(_, last)| *last)
 }
 
 /// The reading of `driver.cuda`.

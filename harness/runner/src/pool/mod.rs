@@ -91,7 +91,11 @@ impl Visit<'_> {
         console: &mut dyn Console,
     ) -> Result<Worker, Outcome> {
         let lease = lease(&self.pool.ledger, order, holder, console)?;
-        Worker::start(&self.pool.launch, self.variables, order, lease, console)
+        Worker::start(&self.pool.launch, self.variables, order, lease, self.is_warm(order), console)
+    }
+
+    fn is_warm(&self, order: &Order<'_>) -> bool {
+        self.pool.is_warm && !order.fresh
     }
 
     fn execute_fresh(
@@ -162,7 +166,7 @@ impl Visit<'_> {
 
 impl Venue for Visit<'_> {
     fn execute(&self, order: &Order<'_>, console: &mut dyn Console) -> Execution {
-        let execution = match self.pool.is_warm && !order.fresh {
+        let execution = match self.is_warm(order) {
             true => self.execute_warm(order, console),
             false => self.execute_fresh(order, console),
         };

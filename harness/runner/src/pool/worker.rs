@@ -52,6 +52,7 @@ impl Worker {
         variables: &Variables,
         order: &Order<'_>,
         lease: Option<Lease>,
+        is_warm: bool,
         console: &mut dyn Console,
     ) -> Result<Self, Outcome> {
         let began = Instant::now();
@@ -78,6 +79,7 @@ impl Worker {
         let lease = worker.lease.as_ref().map(Lease::token);
         worker.send(&Setup {
             stamp: header.stamp,
+            is_warm,
             lease,
             devices: header.identify(&worker.devices),
         });

@@ -26,6 +26,9 @@ pub(crate) const FLAG: &str = "--gpugate-worker";
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Setup {
     pub stamp: Stamp,
+    /// Whether it may serve more than one test. If not, it makes none of the checks between tests,
+    /// some of which the driver refuses and compute-sanitizer would then report.
+    pub is_warm: bool,
     /// The lease on the devices, which must last until their contexts have gone.
     pub lease: Option<PathBuf>,
     pub devices: Vec<(usize, DeviceId)>,
@@ -62,19 +65,20 @@ fn serve(control: &mut Control) -> io::Result<()> {
         setup.lease.as_deref().map(Lease::hold).transpose().map_err(io::Error::other)?,
     );
     let opened = setup.stamp.check_own().and_then(|()| Stage::open(world, &setup.devices));
-    let hygiene = opened.clone().map(Hygiene::new);
+    let mut hygiene = opened.clone().ok().filter(|_| setup.is_warm).map(Hygiene::new);
     control.send(&serde_json::to_vec(&opened.as_ref().map(drop))?)?;
-    let (Ok(stage), Ok(mut hygiene)) = (opened, hygiene) else { return Ok(()) };
+    let Ok(stage) = opened else { return Ok(()) };
 
     while let Some(request) = serde_json::from_slice::<Option<Request>>(&control.receive()?)? {
         control.set_busy(true);
-        hygiene.set_variables(&request.variables);
+        hygiene.iter_mut().for_each(|hygiene| hygiene.set_variables(&request.variables));
         let attempt = stage.execute(&request.task);
         process_state::flush_output();
-        let (left_behind, memory_gone) = match hygiene.inspect(&attempt) {
-            Ok(memory_gone) => (None, memory_gone),
-            Err(what) => (Some(what), 0),
-        };
+        let (left_behind, memory_gone) =
+            match hygiene.as_ref().map_or(Ok(0), |hygiene| hygiene.inspect(&attempt)) {
+                Ok(memory_gone) => (None, memory_gone),
+                Err(what) => (Some(what), 0),
+            };
         control.set_busy(left_behind.is_some());
         control.send(&serde_json::to_vec(&Reply { attempt, left_behind, memory_gone })?)?;
     }
