@@ -61,6 +61,8 @@ pub(crate) fn toml_diagnostic(error: &toml::de::Error, text: &str) -> Diagnostic
     let line = text[start..].lines().next().unwrap_or_default();
     let hint = if line.starts_with("<<<<<<<") {
         Some("this is a merge conflict: resolve it")
+    } else if line.starts_with("```") {
+        Some("this is a Markdown fence: delete it")
     } else if line.contains(['“', '”', '‘', '’']) {
         Some("use straight quotes")
     } else if line.contains(['\u{a0}', '\u{200b}']) {

@@ -174,6 +174,7 @@ fn a_list_that_does_not_load_names_its_file_and_the_cause() {
         "unknown table `xfial`\n --> skiplists/a.toml:1:3\n  |\n1 | [[xfial]]\n  |   ^^^^^ did you mean `xfail`?"
     );
     assert_eq!(refusal(b"\xff\xfe#\0"), "skiplists/a.toml is not UTF-8: save it as UTF-8");
+    assert!(refusal(b"```toml\n").contains("Markdown fence"));
     assert!(refusal(b"[[skip]]\n<<<<<<< HEAD\n").contains("merge conflict"));
     assert!(refusal("[[skip]]\ntests\u{a0}= 'a'".as_bytes()).contains("no-break"));
     assert!(refusal(CLEAN.replace('\n', "\r").as_bytes()).contains("carriage return"));

@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 use std::ops::Bound;
 
 use anyhow::{Context, Result};
-use gpugate_rules::{BinaryId, Entry, Harness, Lane, Skiplist, Test};
+use gpugate_rules::{BinaryId, Entry, Harness, Lane, Manifest, Skiplist, Test};
 
 use crate::inventory::{self, CargoSelection};
+use crate::output;
 use crate::project::Project;
 
 /// Where to look for tests. It goes last among a command's options, as it starts a heading.
@@ -20,11 +21,12 @@ pub struct Search {
     pub no_build: bool,
 }
 
+#[derive(Default)]
 pub struct Known {
     pub binaries: BTreeMap<BinaryId, Binary>,
     pub lanes: Vec<Lane>,
     /// Whether every binary of the workspace was listed.
-    is_whole: bool,
+    pub is_whole: bool,
 }
 
 #[derive(Default)]
@@ -49,38 +51,61 @@ pub type Named<'a> = Vec<(&'a BinaryId, &'a KnownTest)>;
 
 impl Known {
     pub fn gather(project: &Project, search: Search) -> Result<Self> {
-        let Search { mut selection, no_build } = search;
-        let builds = !no_build && project.workspace.root.join("Cargo.toml").is_file();
-        let parts = [&selection.package, &selection.exclude, &selection.test];
-        let is_whole = builds && !selection.lib && parts.iter().all(|part| part.is_empty());
-        // The lists belong to the workspace, whichever package's folder this is run from.
-        selection.workspace |= is_whole && selection.archive_file.is_none();
-
-        let lanes = project.workspace.lanes()?;
-        let mut known = Self { binaries: BTreeMap::new(), lanes: Vec::new(), is_whole };
-        if builds {
-            let manifests = inventory::manifests(project, &selection)
-                .context("cannot list the tests (--no-build does without them)")?;
-            for manifest in manifests {
-                let built =
-                    Built { harness: manifest.harness, custom_facts: manifest.custom_facts };
-                let entry = |test: Test| (test.name.clone(), KnownTest { test, is_built: true });
-                let tests = manifest.tests.into_iter().map(entry).collect();
-                known.binaries.insert(manifest.binary, Binary { built: Some(built), tests });
-            }
-        }
-        for (binary, names) in lanes.iter().flat_map(|lane| &lane.suite).flat_map(|s| &s.tests) {
-            known.learn(binary, names);
-        }
-        Ok(Self { lanes, ..known })
+        let built = Self::build(project, search);
+        built.context("cannot list the tests (--no-build does without them)")?.with_lanes(project)
     }
 
-    /// Adds tests of which only the names are known.
-    pub fn learn<'a>(&mut self, binary: &BinaryId, names: impl IntoIterator<Item = &'a String>) {
+    /// For commands that are of use even if the suite does not build, or needs other features.
+    pub fn gather_what_builds(project: &Project, search: Search) -> Result<Self> {
+        let built = Self::build(project, search).unwrap_or_else(|error| {
+            output::note(&format!(
+                "going on without this checkout's tests and markers (do they need --features?): \
+                 {error:#}"
+            ));
+            Self::default()
+        });
+        built.with_lanes(project)
+    }
+
+    fn build(project: &Project, Search { mut selection, no_build }: Search) -> Result<Self> {
+        if no_build || !project.workspace.root.join("Cargo.toml").is_file() {
+            return Ok(Self::default());
+        }
+        let parts = [&selection.package, &selection.exclude, &selection.test];
+        let is_whole = !selection.lib && parts.iter().all(|part| part.is_empty());
+        // The lists belong to the workspace, whichever package's folder this is run from.
+        selection.workspace |= is_whole && selection.archive_file.is_none();
+        let binary = |manifest: Manifest| {
+            let built = Built { harness: manifest.harness, custom_facts: manifest.custom_facts };
+            let entry = |test: Test| (test.name.clone(), KnownTest { test, is_built: true });
+            let tests = manifest.tests.into_iter().map(entry).collect();
+            (manifest.binary, Binary { built: Some(built), tests })
+        };
+        let binaries = inventory::manifests(project, &selection)?.into_iter().map(binary).collect();
+        Ok(Self { binaries, lanes: Vec::new(), is_whole })
+    }
+
+    fn with_lanes(mut self, project: &Project) -> Result<Self> {
+        let lanes = project.workspace.lanes()?;
+        for (binary, names) in lanes.iter().flat_map(|lane| &lane.suite).flat_map(|s| &s.tests) {
+            self.learn(binary, names.iter().map(|name| (name, None)));
+        }
+        Ok(Self { lanes, ..self })
+    }
+
+    /// Adds tests of which only the name is known, and the reason of any `#[ignore]`.
+    pub fn learn<'a>(
+        &mut self,
+        binary: &BinaryId,
+        seen: impl Iterator<Item = (&'a String, Option<&'a String>)>,
+    ) {
         let tests = &mut self.binaries.entry(binary.clone()).or_default().tests;
-        for name in names {
-            if !tests.contains_key(name) {
-                tests.insert(name.clone(), KnownTest { test: Test::named(name), is_built: false });
+        for (name, ignored) in seen {
+            if let Some(known) = tests.get_mut(name) {
+                known.test.ignored = known.test.ignored.take().or(ignored.cloned());
+            } else {
+                let test = Test { ignored: ignored.cloned(), ..Test::named(name) };
+                tests.insert(name.clone(), KnownTest { test, is_built: false });
             }
         }
     }

@@ -18,6 +18,15 @@ use crate::report::words::some;
 /// Remove tests from entries, or all that a bug excused
 #[derive(Debug, clap::Args)]
 pub struct Args {
+    #[command(flatten)]
+    choice: Choice,
+    #[command(flatten)]
+    search: Search,
+}
+
+#[derive(Debug, clap::Args)]
+#[command(about = None)]
+struct Choice {
     /// The patterns to remove, as the lists spell them; `*` here matches several
     #[arg(value_name = "PATTERN", required_unless_present = "bug")]
     tests: Vec<Wildcard>,
@@ -27,11 +36,9 @@ pub struct Args {
     /// Only from entries of this kind
     #[arg(long, value_parser = table(), ignore_case = true)]
     table: Option<Table>,
-    #[command(flatten)]
-    search: Search,
 }
 
-impl Args {
+impl Choice {
     fn selects(&self, entry: &Entry) -> bool {
         self.table.is_none_or(|table| table == entry.table)
             && self.bug.as_ref().is_none_or(|bug| entry.bug() == Some(bug))
@@ -43,15 +50,17 @@ impl Args {
     }
 }
 
-pub fn run(args: Args, project: &Project) -> Result<Exit> {
+pub fn run(Args { choice, search }: Args, project: &Project) -> Result<Exit> {
+    let known =
+        choice.bug.is_some().then(|| Known::gather_what_builds(project, search)).transpose()?;
     let lists = Lists::open(&project.workspace)?;
     let entries = lists.skiplist.entries().iter().enumerate();
     let (mut changes, mut notes) = (Vec::new(), String::new());
-    for (index, entry) in entries.filter(|(_, entry)| args.selects(entry)) {
+    for (index, entry) in entries.filter(|(_, entry)| choice.selects(entry)) {
         let (patterns, kept): (Vec<usize>, _) =
-            (0..entry.tests.len()).partition(|&at| args.names(&entry.tests[at].wildcard));
+            (0..entry.tests.len()).partition(|&at| choice.names(&entry.tests[at].wildcard));
         for wider in kept.iter().map(|&at| &entry.tests[at].wildcard) {
-            for test in args.tests.iter().filter(|test| wider.matches(&test.to_string())) {
+            for test in choice.tests.iter().filter(|test| wider.matches(&test.to_string())) {
                 notes += &format!("{}: `{wider}` still names `{test}`.\n", entry.place);
             }
         }
@@ -61,21 +70,14 @@ pub fn run(args: Args, project: &Project) -> Result<Exit> {
         }
     }
     Review::NONE.conduct(&lists, &changes)?;
-    drop(lists);
     if changes.is_empty() {
         notes +=
             "No entry matches, so nothing was removed. `gpugate skiplist list` shows them all.\n";
     }
     output::print(&notes)?;
 
-    if let Some(bug) = &args.bug {
-        // The edit is made, so a suite that does not build must not fail the command.
-        match Known::gather(project, args.search) {
-            Ok(known) => output::print(&markers(&known, bug))?,
-            Err(error) => {
-                output::note(&format!("markers in source were not looked for: {error:#}"))
-            }
-        }
+    if let (Some(bug), Some(known)) = (&choice.bug, known) {
+        output::print(&markers(&known, bug))?;
     }
     Ok(if changes.is_empty() { Exit::DoesNotHold } else { Exit::Fine })
 }

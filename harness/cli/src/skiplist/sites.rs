@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use gpugate_capabilities::{Machine, Stack, probe};
-use gpugate_rules::BinaryId;
+use gpugate_rules::{BinaryId, Planned};
 
 use super::known::Known;
 use crate::likeness::{are_alike, hardware};
@@ -41,7 +41,11 @@ pub fn read(paths: &[PathBuf], project: &Project) -> Result<Vec<Site>> {
 /// Makes the tests that the runs saw known.
 pub fn teach(sites: &[Site], known: &mut Known) {
     for (binary, tests) in sites.iter().flat_map(|site| &site.runs).flat_map(|run| &run.tests) {
-        known.learn(binary, tests.keys());
+        let seen = tests.iter().map(|(name, records)| match &records.plan {
+            Some(Planned::Ignored(reason)) => (name, Some(reason)),
+            _ => (name, None),
+        });
+        known.learn(binary, seen);
     }
 }
 

@@ -2,16 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use gpugate_capabilities::{Machine, Names, Truth};
-use gpugate_rules::{
-    BinaryId, Entry, Lane, Marker, Outcome, Plan, Planner, ResultRecord, Skiplist, Table, Test,
-    Verdict,
-};
+use gpugate_capabilities::Names;
+use gpugate_rules::{BinaryId, Entry, Marker, ResultRecord, Skiplist};
 
-use crate::likeness::are_alike;
+use super::witness::{Question, Standing, Witness, proof};
 use crate::records::Run;
 use crate::report::words::some;
-use crate::skiplist::claim::{applies, word};
+use crate::skiplist::claim::word;
 use crate::skiplist::known::{Known, Named};
 use crate::skiplist::sites::{Site, records_of};
 use crate::skiplist::spots::Spots;
@@ -21,15 +18,6 @@ pub enum Finding {
     Goes(String),
     /// There is a sign that it is stale, but it is still needed.
     Stays(String),
-}
-
-/// What one machine says of one test under one entry.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Standing {
-    Passes,
-    Fails,
-    PassesAndFails,
-    Unrecorded,
 }
 
 pub struct Evidence<'a> {
@@ -42,14 +30,6 @@ pub struct Evidence<'a> {
     spots: Spots<'a>,
 }
 
-/// A machine on which an entry may be needed, and the runs that speak for it.
-struct Witness<'a> {
-    label: String,
-    machine: &'a Machine,
-    lane: Option<&'a Lane>,
-    runs: Vec<&'a Run>,
-}
-
 impl<'a> Evidence<'a> {
     pub fn new(
         sites: &'a [Site],
@@ -57,25 +37,8 @@ impl<'a> Evidence<'a> {
         skiplist: &'a Skiplist,
         names: &'a Names,
     ) -> Self {
-        let of_site = |site: &'a Site| Witness {
-            label: site.label(),
-            machine: &site.machine,
-            lane: None,
-            runs: site.runs.iter().collect(),
-        };
-        let of_lane = |lane: &'a Lane| {
-            let speaking = |site: &'a Site| {
-                let is_alike = are_alike(&site.machine, &lane.machine);
-                site.runs
-                    .iter()
-                    .filter(move |run| run.lane.as_ref().map_or(is_alike, |l| *l == lane.name))
-            };
-            let (label, runs) =
-                (format!("lane {}", lane.name), sites.iter().flat_map(speaking).collect());
-            Witness { label, machine: &lane.machine, lane: Some(lane), runs }
-        };
-        let witnesses =
-            Vec::from_iter(sites.iter().map(of_site).chain(known.lanes.iter().map(of_lane)));
+        let lanes = known.lanes.iter().map(|lane| Witness::of_lane(lane, sites));
+        let witnesses = Vec::from_iter(sites.iter().map(Witness::of_site).chain(lanes));
         let spots = Spots::new(witnesses.iter().map(|witness| witness.machine).collect(), names);
         Self { sites, known, skiplist, names, witnesses, spots }
     }
@@ -87,22 +50,22 @@ impl<'a> Evidence<'a> {
 
     /// What to do with a pattern of `entry` that names these `tests`, if any of them has passed.
     pub fn weigh(&mut self, entry: &Entry, tests: &Named<'_>) -> Option<Finding> {
-        let proof = proof(&entry.rules[0].marker)?;
+        let rule = &entry.rules[0];
+        let proof = proof(&rule.marker)?;
         let results = tests.iter().flat_map(|(id, known)| self.results(id, &known.test.name));
         results.map(|result| result.judgement.verdict).find(|verdict| *verdict == proof)?;
 
         let mut seen = BTreeMap::<Standing, (BTreeSet<usize>, BTreeSet<&str>)>::new();
-        for (index, witness) in self.witnesses.iter().enumerate() {
-            let truth = applies(&entry.rules, witness.machine, self.names);
-            for (binary, known) in tests.iter().filter(|_| truth != Truth::False) {
-                // An undecided entry had no part in a run, but a lane's runs decide for themselves.
-                let proof = (truth == Truth::True || witness.lane.is_some()).then_some(proof);
-                if let Some(standing) =
-                    self.standing(witness, (binary, &known.test), entry.table, proof)
-                {
+        for &(binary, test) in tests {
+            let mut unskipped = self.skiplist.rules(binary, &test.test);
+            unskipped.retain(|rule| !matches!(rule.marker, Marker::Skip { .. }));
+            let harness = self.known.binaries[binary].harness();
+            let question = Question { rule, binary, harness, test, unskipped, names: self.names };
+            for (index, witness) in self.witnesses.iter().enumerate() {
+                if let Some(standing) = witness.standing(&question) {
                     let (witnesses, tests) = seen.entry(standing).or_default();
                     witnesses.insert(index);
-                    tests.insert(&known.test.name);
+                    tests.insert(&test.test.name);
                 }
             }
         }
@@ -137,50 +100,7 @@ impl<'a> Evidence<'a> {
         Some(Finding::Stays(format!("{}. {advice}", parts.join("; "))))
     }
 
-    /// Nothing, where the test is not there, or would not run whatever the skips say.
-    fn standing(
-        &self,
-        witness: &Witness<'_>,
-        (binary, test): (&BinaryId, &Test),
-        table: Table,
-        proof: Option<Verdict>,
-    ) -> Option<Standing> {
-        let records = Vec::from_iter(
-            witness.runs.iter().filter_map(|run| records_of(run, binary, &test.name)),
-        );
-        let judgements = || records.iter().flat_map(|r| &r.results).map(|result| &result.judgement);
-        let passes = judgements().any(|judgement| Some(judgement.verdict) == proof);
-        match (passes, judgements().any(|j| matches!(j.outcome, Outcome::Failed(..)))) {
-            (true, true) => return Some(Standing::PassesAndFails),
-            (true, false) => return Some(Standing::Passes),
-            (false, true) => return Some(Standing::Fails),
-            (false, false) => {}
-        }
-        let is_absent = match witness.lane {
-            Some(lane) => {
-                let listed = lane.suite.as_ref().map(|suite| suite.tests.get(binary));
-                let is_unlisted =
-                    listed.is_some_and(|names| names.is_none_or(|n| !n.contains(&test.name)));
-                // A lane that was saved before the test was written does not list it either.
-                let may_be_new = witness.runs.is_empty()
-                    && self.known.binaries[binary].tests[&test.name].is_built;
-                is_unlisted && records.is_empty() && !may_be_new
-                    || lane.allows_body_skip(binary, &test.name)
-            }
-            None => records.is_empty(),
-        };
-        let is_idle = judgements()
-            .any(|judgement| matches!(judgement.outcome, Outcome::Skipped(_)))
-            || table == Table::Xfail
-                && !records.is_empty()
-                && records.iter().all(|r| !r.is_meant_to_run());
-        let mut rules = self.skiplist.rules(binary, test);
-        rules.retain(|rule| !matches!(rule.marker, Marker::Skip { .. }));
-        let harness = self.known.binaries[binary].harness();
-        let plan = Planner { machine: witness.machine, names: self.names, harness }.plan(&rules);
-        (!is_absent && !is_idle && !matches!(plan, Plan::Skip(_))).then_some(Standing::Unrecorded)
-    }
-
+    /// A site is named only if no lane among them stands for its runs.
     fn labels(&self, witnesses: &BTreeSet<usize>) -> String {
         let lanes = witnesses.range(self.sites.len()..).map(|&index| &self.witnesses[index]);
         let is_told =
@@ -234,14 +154,5 @@ impl<'a> Evidence<'a> {
             )
         };
         stale.into_iter().map(line).collect()
-    }
-}
-
-/// The verdict that speaks against a marker. A pass says nothing of one that allows for passes.
-fn proof(marker: &Marker) -> Option<Verdict> {
-    match marker {
-        Marker::Xfail { strict: true, .. } => Some(Verdict::UnexpectedPass),
-        Marker::Skip { .. } => Some(Verdict::SkipNotNeeded),
-        _ => None,
     }
 }

@@ -2,6 +2,7 @@
 
 mod evidence;
 mod sources;
+mod witness;
 
 use std::cell::LazyCell;
 use std::collections::BTreeSet;
@@ -37,10 +38,9 @@ pub struct Args {
 pub fn run(args: Args, project: &Project) -> Result<Exit> {
     let has_records = !args.records.is_empty() || records::any(project)?;
     let sites = if has_records { sites::read(&args.records, project)? } else { Vec::new() };
-    let no_build = args.search.no_build;
-    let mut known = Known::gather(project, args.search)?;
+    let mut known = Known::gather_what_builds(project, args.search)?;
     // The last run was of this checkout, whose listing is newer.
-    if no_build || !args.records.is_empty() {
+    if !known.is_whole || !args.records.is_empty() {
         sites::teach(&sites, &mut known);
     }
     let lists = Lists::open(&project.workspace)?;

@@ -10,7 +10,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 use gpugate_capabilities::{Condition, Stack, Wildcard};
-use gpugate_rules::{BinaryId, Bug, Failure, Table};
+use gpugate_rules::{BinaryId, Bug, Failure, Table, Test, Verdict};
 use left::Left;
 use triage::{Kind, Proposal, Triage};
 
@@ -63,9 +63,10 @@ fn not_blank(text: &str) -> Result<String, &'static str> {
     if text.trim().is_empty() { Err("it is empty") } else { Ok(text.to_owned()) }
 }
 
-pub fn run(args: Args, project: &Project) -> Result<Exit> {
+pub fn run(mut args: Args, project: &Project) -> Result<Exit> {
     let sites = sites::read(&args.records, project)?;
-    let mut known = Known::gather(project, args.search)?;
+    args.search.no_build |= !sites.iter().any(needs_manifests);
+    let mut known = Known::gather_what_builds(project, args.search)?;
     sites::teach(&sites, &mut known);
     let mut lists = Lists::open(&project.workspace)?;
     let file = lists.destination(args.file.as_deref(), args.request.bug.as_ref())?;
@@ -105,6 +106,17 @@ pub fn run(args: Args, project: &Project) -> Result<Exit> {
         Exit::DoesNotHold
     } else {
         Exit::Fine
+    })
+}
+
+/// Records name every test. Only a manifest tells an rstest case from a name like one, or shows
+/// that a test which failed on an unprobed machine needs no GPU.
+fn needs_manifests(site: &Site) -> bool {
+    let tests = site.runs.iter().flat_map(|run| run.tests());
+    let mut red = tests
+        .filter(|(.., test)| test.results.iter().any(|r| r.judgement.verdict == Verdict::Fail));
+    red.any(|(_, name, _)| {
+        site.machine.stack == Stack::Unprobed || Test::named(name).function.is_some()
     })
 }
 

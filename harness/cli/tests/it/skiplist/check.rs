@@ -108,6 +108,10 @@ fn a_built_suite_is_checked_listed_and_pruned() {
         )
     });
     insta::assert_snapshot!("list", shown.join("\n"));
+    project.write("skiplists/more.toml", "[[skip]]\ntests = 'gone'\nreason = 'r'\n");
+    let unbuilt = gpugate(&project, "skiplist prune --accept --features none");
+    unbuilt.exited(0).says("going on without this checkout's tests").says("Nothing can be pruned");
+    gpugate(&project, "skiplist check --features none").exited(2).says("--no-build");
     let removed = gpugate(&project, "skiplist remove --bug FIXTURE-7");
     removed.exited(0).says("tests/gpu.rs:7: remove this xfail for FIXTURE-7 by hand (marked)");
     assert_eq!(project.read(LIST), "");

@@ -66,3 +66,14 @@ fn a_pass_counts_against_a_rechecked_skip_and_never_against_what_allows_for_pass
     stage.skiplist(ACCEPT).exited(0);
     assert_eq!(stage.read(LIST), kept);
 }
+
+#[test]
+fn a_pass_on_one_device_says_nothing_of_the_entry_for_another() {
+    let mut mixed = machine("l4");
+    mixed.devices.extend(machine("t4").devices);
+    let kept = xfail("'a'", "when = 'gpu.arch == turing'\n");
+    let stage = Stage::new(&format!("{kept}{}", xfail("'a'", "when = 'gpu.arch == ada'\n")));
+    stage.play(&mixed, &[("a", Passed)]);
+    stage.skiplist(ACCEPT).exited(0);
+    assert_eq!(stage.read(LIST), kept);
+}
