@@ -85,9 +85,10 @@ class Command:
                 f"{seen[1]} failed; expected {self.passed} and {self.failed}:\n{output[-1500:]}"
             )
 
-    def time(self):
+    def time(self, before=lambda: None):
         runs = []
         while len(runs) < MAX_RUNS and sum(runs) < REPEAT_SECONDS:
+            before()
             runs.append(self.run()[0])
         return Time(statistics.median(runs), f"median of {len(runs)}" if runs[1:] else "1 run")
 

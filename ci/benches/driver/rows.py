@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Callable
 
 import fleet
+import skiplists
 from bundle import ROOT, SHARDS, TARGET, BenchError
 from commands import Command, cargo_test, first, nextest, pytest
 from figures import Figure, at_most_more, faster, within
@@ -26,6 +27,8 @@ FIXTURE_BUG = "BENCH-7301"
 # What "flat" allows: a share of the time for each test, and megabytes over a whole run.
 FLAT_TIME = 1.15
 FLAT_MB = 4
+# What "in proportion" allows at ten times the size, for work that sorts.
+SORTED_GROWTH = 1.5
 
 
 @dataclass(frozen=True)
@@ -299,3 +302,29 @@ def plan(bundle):
     yield fleet_figure(f"plan, coverage, {count:,} x {fleet.MACHINES}", command)
     command.arguments.pop()
     yield fleet_figure(f"plan, matrix, {count:,} x {fleet.MACHINES}", command)
+
+
+@row("host")
+def skiplist(bundle):
+    """Names come from lanes, so nothing is built. Each run starts from the same list."""
+    commands = {
+        "check": ["check"],
+        "update": ["update", "runs", "--accept", f"--bug={fleet.FIXTURE_BUG}"],
+        "prune": ["prune", "runs", "--accept"],
+    }
+    smaller = {}
+    for tests in (20_000 // bundle.shrink, 200_000 // bundle.shrink):
+        root = bundle.scratch / f"skiplist-{tests}"
+        text, path = skiplists.write(root, tests), root / "skiplists/bench.toml"
+        for name, arguments in commands.items():
+            command = Command([installed_gpugate(), "skiplist", *arguments], root)
+            ours = command.time(before=lambda: path.write_text(text))
+            if (path.read_text() == text) != (name == "check"):
+                raise BenchError(f"`skiplist {name}` did not do its work")
+            work = f"{name}, {tests // 4:,} entries, {tests:,} tests"
+            if name in smaller:
+                yield within(work, ours, "gpugate", smaller[name], SORTED_GROWTH)
+            else:
+                smaller[name] = ours.scaled(tests, tests * 10)
+                seconds = f"{ours.seconds:.3f} s ({ours.note})"
+                yield Figure(work, seconds, "", "", "< 1 s", ours.seconds < 1)

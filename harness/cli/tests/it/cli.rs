@@ -8,10 +8,19 @@ use gpugate_testkit::{Project, Ran};
 
 pub const GPUGATE: &str = env!("CARGO_BIN_EXE_gpugate");
 
-/// `gpugate` with these arguments, which are split at spaces.
+/// Splits a command line at spaces, except inside single quotes.
+pub fn words(line: &str) -> Vec<&str> {
+    let split = |(index, part): (usize, _)| match index % 2 {
+        0 => Vec::from_iter(str::split_whitespace(part)),
+        _ => vec![part],
+    };
+    line.split('\'').enumerate().flat_map(split).collect()
+}
+
+/// `gpugate` with these arguments.
 pub fn command(project: &Project, arguments: &str) -> Command {
     let mut command = project.command(GPUGATE);
-    command.args(arguments.split_whitespace()).env("CARGO", env!("CARGO"));
+    command.args(words(arguments)).env("CARGO", env!("CARGO"));
     command
 }
 

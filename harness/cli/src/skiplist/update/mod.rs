@@ -10,7 +10,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 use gpugate_capabilities::{Condition, Stack, Wildcard};
-use gpugate_rules::{BinaryId, Bug, Failure, Table, Test, Verdict};
+use gpugate_rules::{BinaryId, Bug, Failure, Outcome, Table, Test, Verdict};
 use left::Left;
 use triage::{Kind, Proposal, Triage};
 
@@ -110,13 +110,17 @@ pub fn run(mut args: Args, project: &Project) -> Result<Exit> {
 }
 
 /// Records name every test. Only a manifest tells an rstest case from a name like one, or shows
-/// that a test which failed on an unprobed machine needs no GPU.
+/// that a test which failed on an unprobed machine needs no GPU. A missing driver calls for neither.
 fn needs_manifests(site: &Site) -> bool {
     let tests = site.runs.iter().flat_map(|run| run.tests());
-    let mut red = tests
-        .filter(|(.., test)| test.results.iter().any(|r| r.judgement.verdict == Verdict::Fail));
-    red.any(|(_, name, _)| {
-        site.machine.stack == Stack::Unprobed || Test::named(name).function.is_some()
+    let mut results = tests.flat_map(|(.., test)| &test.results);
+    results.any(|result| match (result.judgement.verdict, &result.judgement.outcome) {
+        (Verdict::Fail, Outcome::Failed(_, message)) => {
+            let may_be_a_case = Test::named(&result.test).function.is_some();
+            (may_be_a_case || site.machine.stack == Stack::Unprobed)
+                && cause::missing(message).is_none()
+        }
+        _ => false,
     })
 }
 

@@ -19,25 +19,13 @@ use gpugate_rules::{
     Attempt, BinaryId, Failure, Harness, Judgement, Lane, LaneSuite, Outcome, Plan, PlanRecord,
     Planned, Planner, Record, ResultRecord, SuiteRecord, Test, Verdict, judge,
 };
-use gpugate_testkit::{Project, Ran};
+use gpugate_testkit::Ran;
 use tempfile::TempDir;
 
-const GPUGATE: &str = env!("CARGO_BIN_EXE_gpugate");
+use crate::cli::{GPUGATE, gpugate, words};
+
 const LIST: &str = "skiplists/gpu.toml";
 const BINARY: &str = "pkg::gpu";
-
-/// Splits a command line at spaces, except inside single quotes.
-fn words(line: &str) -> Vec<&str> {
-    let split = |(index, part): (usize, _)| match index % 2 {
-        0 => Vec::from_iter(str::split_whitespace(part)),
-        _ => vec![part],
-    };
-    line.split('\'').enumerate().flat_map(split).collect()
-}
-
-fn gpugate(project: &Project, line: &str) -> Ran {
-    project.output(project.command(GPUGATE).args(words(line)))
-}
 
 fn machine(name: &str) -> Machine {
     Machine::builtin(name).unwrap()
