@@ -288,14 +288,15 @@ def plan(bundle):
     # This cargo says that the binary is built, so that no build is timed.
     built = {
         "reason": "compiler-artifact",
-        "package_id": "path+file:///gpugate-benches#0.0.0",
+        "package_id": bundle.manifest["workspace"]["packages"][0]["id"],
         "manifest_path": str(root / "Cargo.toml"),
         "target": {"name": "empty_many", "kind": ["test"], "src_path": "empty_many.rs"},
         "profile": {"test": True},
         "executable": str(binary),
     }
     (root / "built.json").write_text(json.dumps(built))
-    script = f'#!/bin/sh\n[ "$1" = test ] && exec cat built.json\nexec {shutil.which("cargo")} "$@"'
+    answers = "test) cat built.json ;; metadata) cat cargo.json ;;"
+    script = f'#!/bin/sh\ncase $1 in {answers} *) exec {shutil.which("cargo")} "$@" ;; esac'
     bundle.install("built-cargo", script.encode())
     env = {"CARGO": str(bundle.program("built-cargo"))}
     command = Command([installed_gpugate(), "plan", "--lanes", "--deny-uncovered"], root, env)

@@ -6,6 +6,7 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
 const PROGRESS_EVERY: Duration = Duration::from_secs(3);
+const MOST_HELD: usize = 6;
 
 /// `work`, with word of `task` if it takes a while.
 pub fn one<R: Send>(task: &str, work: impl Fn() -> R + Sync) -> R {
@@ -43,4 +44,23 @@ pub fn map<T: Sync, R: Send>(task: &str, items: &[T], work: impl Fn(&T) -> R + S
     });
     done.sort_by_key(|(index, _)| *index);
     done.into_iter().map(|(_, result)| result).collect()
+}
+
+/// Hands `take` the `work` on each item in order, until it fails. Few results are held at once.
+pub fn stream<T: Sync, R: Send, E>(
+    items: &[T],
+    work: impl Fn(&T) -> R + Sync,
+    mut take: impl FnMut(R) -> Result<(), E>,
+) -> Result<(), E> {
+    let threads = std::thread::available_parallelism().map_or(1, usize::from).clamp(2, MOST_HELD);
+    std::thread::scope(|scope| {
+        let start = |first| {
+            let (work, (sender, receiver)) = (&work, mpsc::sync_channel(0));
+            let mut mine = items.iter().skip(first).step_by(threads);
+            scope.spawn(move || mine.try_for_each(|item| sender.send(work(item)).ok()));
+            receiver
+        };
+        let receivers = Vec::from_iter((0..threads).map(start));
+        receivers.iter().cycle().map_while(|receiver| receiver.recv().ok()).try_for_each(&mut take)
+    })
 }

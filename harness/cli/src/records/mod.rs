@@ -11,6 +11,7 @@ use anyhow::{Result, bail, ensure};
 use gpugate_exec::{Context, RecordFile, Workspace};
 pub use run::{Run, TestRecords};
 
+use crate::parallel;
 use crate::project::Project;
 
 /// Deep enough for any layout of downloaded artifacts.
@@ -24,18 +25,21 @@ pub fn read_file(path: &Path) -> Result<Vec<Run>> {
 }
 
 /// Visits each run in these files and folders once, or the project's last run if none is named.
-/// One file is in memory at a time.
+/// Only a few files are in memory at a time.
 pub fn for_each(paths: &[PathBuf], project: &Project, mut visit: impl FnMut(Run)) -> Result<()> {
     if paths.is_empty() {
         last(&project.workspace.output(&project.settings))?.into_iter().for_each(visit);
         return Ok(());
     }
     let mut seen = HashSet::new();
-    for file in files(paths)? {
-        let runs = read_file(&file)?.into_iter();
-        runs.filter(|run| seen.insert(run.fingerprint)).for_each(&mut visit);
-    }
-    Ok(())
+    parallel::stream(
+        &Vec::from_iter(files(paths)?),
+        |file| read_file(file),
+        |runs| {
+            runs?.into_iter().filter(|run| seen.insert(run.fingerprint)).for_each(&mut visit);
+            Ok(())
+        },
+    )
 }
 
 /// Whether the project has any record file.

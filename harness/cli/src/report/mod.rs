@@ -24,7 +24,7 @@ use merge::{Light, Merger, Report};
 use crate::exit::Exit;
 use crate::project::Project;
 use crate::records::Run;
-use crate::{output, records};
+use crate::{output, parallel, records};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -79,9 +79,10 @@ pub fn run(args: Args, project: &Project) -> Result<Exit> {
     records::for_each(&args.records, project, |run| merger.add(&run))?;
     let mut report = merger.finish();
     hold_to_demands(&mut report, &args, project)?;
-    for (path, format) in files {
-        save(path, |out| format(out, &report, &links)).context("write", path)?;
-    }
+    let saved = parallel::map("Writing reports", &Vec::from_iter(files), |(path, format)| {
+        save(path, |out| format(out, &report, &links)).context("write", path)
+    });
+    saved.into_iter().collect::<Result<(), _>>()?;
     match args.json {
         true => json::print(&report)?,
         false => terminal::write(&mut output::stdout(), &report, args.all)?,

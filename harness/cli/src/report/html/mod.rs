@@ -20,11 +20,21 @@ struct Cells {
     milliseconds: Vec<u32>,
 }
 
+/// A [`Detail`], as the page shows it.
+#[derive(Serialize)]
+struct Why {
+    message: String,
+    output: String,
+    rule: Option<String>,
+    bug: Option<String>,
+    url: Option<String>,
+}
+
 #[derive(Serialize)]
 struct Data {
     summary: Json,
     tests: Vec<[String; 2]>,
-    details: Vec<Json>,
+    details: Vec<Why>,
     machines: Vec<Json>,
     cells: Vec<Cells>,
     nowhere: Vec<usize>,
@@ -53,14 +63,14 @@ pub fn write(out: &mut dyn Write, report: &Report, links: &Links) -> io::Result<
     write!(out, include_str!("page.html"), style = style, data = data, script = script)
 }
 
-fn detail(detail: &Detail, links: &Links) -> Json {
-    json!({
-        "message": plain(&detail.message),
-        "output": plain(&detail.output),
-        "rule": detail.rule.as_ref().map(|rule| plain_line(&rule.to_string())),
-        "bug": detail.bug.as_ref().map(|bug| plain_line(&bug.to_string())),
-        "url": detail.bug.as_ref().and_then(|bug| links.of(bug)),
-    })
+fn detail(detail: &Detail, links: &Links) -> Why {
+    Why {
+        message: plain(&detail.message).into(),
+        output: plain(&detail.output).into(),
+        rule: detail.rule.as_ref().map(|rule| plain_line(&rule.to_string())),
+        bug: detail.bug.as_ref().map(|bug| plain_line(&bug.to_string())),
+        url: detail.bug.as_ref().and_then(|bug| links.of(bug)),
+    }
 }
 
 fn machine(column: &Column) -> Json {
