@@ -9,9 +9,9 @@ use anyhow::{Context, Result};
 use nextest_metadata::{BinaryListSummary, PlatformLibdirSummary, RustTestBinarySummary};
 use tempfile::TempDir;
 
-use super::cargo::Metadata;
+use super::cargo::{self, Metadata};
 use super::{Binary, Build, Target, TargetRunner, scratch};
-use crate::process::capture_aloud;
+use crate::process::{capture, capture_aloud};
 use crate::project::Project;
 
 const PROGRAM: &str = "cargo-nextest";
@@ -42,9 +42,20 @@ pub fn build(project: &Project, arguments: &[OsString]) -> Result<(Build, Reuse)
     let mut list = list_binaries(arguments);
     project.name_manifest(&mut list);
     let json = capture_aloud(&mut list).context("cannot build the tests")?;
-    let named = project.manifest_path.iter().flat_map(|p| ["--manifest-path".into(), p.into()]);
-    let (summary, metadata) = (serde_json::from_slice(&json)?, Metadata::of(project)?);
-    describe(summary, &metadata, Path::to_owned, scratch()?, named.collect())
+    let summary: BinaryListSummary = serde_json::from_slice(&json)?;
+
+    // nextest would ask cargo for this again at each step, which is slow in a large workspace.
+    let mut describe_packages = cargo::command(project, "metadata");
+    describe_packages.args(["--format-version=1", "--all-features", "--filter-platform"]);
+    describe_packages.arg(platform(&summary)?.0).args(arguments.iter().filter(|word| {
+        let starts = ["--frozen", "--locked", "--offline", "--config=", "-Z"];
+        starts.iter().any(|start| word.as_encoded_bytes().starts_with(start.as_bytes()))
+    }));
+    let (scratch, json) = (scratch()?, capture(&mut describe_packages)?);
+    let file = scratch.path().join("packages.json");
+    fs::write(&file, &json)?;
+    let reuse = vec!["--cargo-metadata".into(), file.into()];
+    describe(summary, &serde_json::from_slice(&json)?, Path::to_owned, scratch, reuse)
 }
 
 /// `arguments` name the archive. Its tests run in the project's folders.
@@ -92,6 +103,12 @@ fn describe(
     fs::write(&file, serde_json::to_vec(&summary)?)?;
     reuse.extend(["--binaries-metadata".into(), file.into()]);
 
+    let (triple, libdirs) = platform(&summary)?;
+    let runner = TargetRunner::find(Some(triple))?;
+    let meta = &summary.rust_build_meta;
+    let output = meta.build_directory.as_ref().unwrap_or(&meta.target_directory);
+    let linked = meta.linked_paths.iter().map(|path| here(output.join(path).as_std_path()));
+    let libraries = linked.chain(libdirs).collect();
     let binary = |binary: RustTestBinarySummary| {
         let package = metadata.package(&binary.package_id)?;
         let (folder, package) = (here(package.folder()), package.name.clone());
@@ -99,20 +116,18 @@ fn describe(
         Ok(Binary { target, path: here(binary.binary_path.as_std_path()) })
     };
     let binaries = summary.rust_binaries.into_values().map(binary).collect::<Result<_>>()?;
-    let meta = summary.rust_build_meta;
-    let output = meta.build_directory.unwrap_or(meta.target_directory);
-    let linked = meta.linked_paths.iter().map(|path| here(output.join(path).as_std_path()));
-    let mut libraries = Vec::from_iter(linked);
-    let platforms = meta.platforms.context("this nextest is too old: upgrade it")?;
-    let (platform, libdir) = match platforms.targets.first() {
-        Some(target) => (&target.platform, &target.libdir),
-        None => (&platforms.host.platform, &platforms.host.libdir),
-    };
-    for libdir in [libdir, &platforms.host.libdir] {
-        if let PlatformLibdirSummary::Available { path } = libdir {
-            libraries.push(path.into());
-        }
-    }
-    let runner = TargetRunner::find(Some(&platform.triple))?;
     Ok((Build::new(binaries, runner, libraries, scratch)?, reuse))
+}
+
+/// The platform that the tests are for, and the folders of Rust's own libraries.
+fn platform(summary: &BinaryListSummary) -> Result<(&str, Vec<PathBuf>)> {
+    let platforms = summary.rust_build_meta.platforms.as_ref();
+    let platforms = platforms.context("this nextest is too old: upgrade it")?;
+    let (host, target) = (&platforms.host, platforms.targets.first());
+    let libdirs = target.map(|target| &target.libdir).into_iter().chain([&host.libdir]);
+    let folders = libdirs.filter_map(|libdir| match libdir {
+        PlatformLibdirSummary::Available { path } => Some(path.into()),
+        PlatformLibdirSummary::Unavailable { .. } => None,
+    });
+    Ok((&target.map_or(&host.platform, |target| &target.platform).triple, folders.collect()))
 }

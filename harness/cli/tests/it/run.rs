@@ -80,7 +80,12 @@ fn a_run_is_sealed_with_its_selection_and_exit_code() {
     let skipped = gpugate(&project, "run newer");
     assert_eq!(selected(skipped.exited(0).says("Nothing ran: 1 skipped")), ["newer"]);
     assert!(seal(&skipped).filtered);
-    assert_eq!(selected(gpugate(&project, "run -- -E test(alone) -j1").exited(0)), ["alone"]);
+    assert_eq!(
+        selected(
+            gpugate(&project, "run -- -E test(alone)&rdeps(run-codes) -j1 --offline").exited(0)
+        ),
+        ["alone"]
+    );
     gpugate(&project, "run no_such_test").exited(4).says("no test was selected");
     gpugate(&project, "run slow").exited(4);
     gpugate(&project, "run no_such_test -- --no-tests=pass").exited(0);
