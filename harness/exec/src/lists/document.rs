@@ -65,11 +65,7 @@ fn fields(keys: &DeTable<'_>, text: &str) -> Vec<Field> {
 
 fn field(key: &Spanned<DeString<'_>>, value: &Spanned<DeValue<'_>>, text: &str) -> Field {
     let datum = match value.get_ref() {
-        // Text that spans lines must not change with the line ends of a checkout.
-        DeValue::String(lines) if text[value.span()].contains('\r') => {
-            Datum::Text(lines.replace("\r\n", "\n"))
-        }
-        DeValue::String(text) => Datum::Text(text.to_string()),
+        DeValue::String(decoded) => Datum::Text(text_of(decoded, &text[value.span()])),
         DeValue::Datetime(datetime) => Datum::Text(datetime.to_string()),
         DeValue::Boolean(flag) => Datum::Bool(*flag),
         DeValue::Integer(number) => {
@@ -81,4 +77,9 @@ fn field(key: &Spanned<DeString<'_>>, value: &Spanned<DeValue<'_>>, text: &str) 
     };
     let name: &str = key.get_ref();
     Field { key: name.to_owned(), key_at: key.span(), value: datum, value_at: value.span() }
+}
+
+/// Text that spans lines must not change with the line ends of a checkout.
+pub(super) fn text_of(decoded: &str, spelling: &str) -> String {
+    if spelling.contains('\r') { decoded.replace("\r\n", "\n") } else { decoded.to_owned() }
 }

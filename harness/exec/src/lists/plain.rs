@@ -1,14 +1,15 @@
-//! The quick way through a list that keeps to plain TOML: `[[table]]` headers, bare keys, strings
-//! without escapes, arrays of those, flags, numbers and dates.
+//! The quick way through a list that keeps to plain TOML: `[[table]]` headers, bare keys, strings,
+//! flags, numbers, dates and arrays of those.
 //!
 //! Each test binary reads the lists unoptimised, where the TOML parser takes many times as long as
 //! these byte loops. They only ever accept: all else, every error included, is left to that parser.
 
 use gpugate_rules::Table;
 use gpugate_rules::notation::Datum;
+use toml::de::DeValue;
 use toml::value::Datetime;
 
-use super::{Field, Span, Written};
+use super::{Field, Span, Written, document};
 
 /// The entries of `text`, unless any of it is not plain.
 pub(super) fn scan(text: &str) -> Option<Vec<Written>> {
@@ -140,13 +141,30 @@ impl<'a> Scanner<'a> {
         }
     }
 
+    /// One that has escapes or spans lines is decoded by the TOML parser.
+    fn string(&mut self, quote: u8) -> Option<String> {
+        let (start, escape) = (self.at, if quote == b'"' { b'\\' } else { 0 });
+        self.at += 1;
+        self.skip_text(quote, escape);
+        if self.eat(quote) {
+            if self.at > start + 2 || !self.eat(quote) {
+                return Some(self.text[start + 1..self.at - 1].to_owned());
+            }
+            self.at += self.text[self.at..].find(&self.text[start..self.at])? + 3;
+        } else {
+            while self.eat(b'\\') {
+                self.at += 1;
+                self.skip_text(quote, escape);
+            }
+            self.eat(quote).then_some(())?;
+        }
+        let spelling = &self.text[start..self.at];
+        Some(document::text_of(DeValue::parse(spelling).ok()?.get_ref().as_str()?, spelling))
+    }
+
     fn scalar(&mut self) -> Option<Datum<Span>> {
         if let quote @ (b'"' | b'\'') = self.peek() {
-            self.at += 1;
-            let start = self.at;
-            self.skip_text(quote, if quote == b'"' { b'\\' } else { 0 });
-            let text = &self.text[start..self.at];
-            return self.eat(quote).then(|| Datum::Text(text.to_owned()));
+            return self.string(quote).map(Datum::Text);
         }
         let word = self.word();
         match word.as_bytes() {
@@ -171,7 +189,8 @@ mod tests {
     use super::scan;
 
     const PLAIN: &str = "\u{feff}# é\n[[xfail]] # x\r\ntests = [\n  \"a\", # one\n\t'b\\*',\n]\n\
-        strict=false\nreview_by = 2027-07-01\n\n[[mark]]\n tests = \"\"\nthreads = 10\nx = [0, true]";
+        strict=false\nreview_by = 2027-07-01\n\n[[mark]]\n tests = \"\"\nthreads = 10\nx = [0, true]\n\
+        y = \"a\\\"\\n\"\nz = \"\"\"\r\na\"\r\n\"\"\"\nw = '''b'''";
 
     #[rustfmt::skip]
     const PIECES: &[&str] = &[
@@ -193,7 +212,7 @@ mod tests {
 
     proptest! {
         #![proptest_config(ProptestConfig {
-            cases: 4000,
+            cases: 8000,
             rng_seed: RngSeed::Fixed(5),
             failure_persistence: None,
             ..ProptestConfig::default()
