@@ -2,9 +2,6 @@
 
 use std::io::{self, Read, Write};
 
-use serde::Serialize;
-use serde::de::DeserializeOwned;
-
 /// Sends `bytes` as one message.
 pub fn send(mut to: impl Write, bytes: &[u8]) -> io::Result<()> {
     let length = u32::try_from(bytes.len()).map_err(io::Error::other)?;
@@ -18,14 +15,4 @@ pub fn receive(mut from: impl Read) -> io::Result<Vec<u8>> {
     let mut bytes = vec![0; u32::from_le_bytes(length) as usize];
     from.read_exact(&mut bytes)?;
     Ok(bytes)
-}
-
-/// Sends `value` as one message.
-pub fn send_json(to: impl Write, value: &impl Serialize) -> io::Result<()> {
-    send(to, &serde_json::to_vec(value)?)
-}
-
-/// Receives a message that [`send_json`] sent.
-pub fn receive_json<T: DeserializeOwned>(from: impl Read) -> io::Result<T> {
-    Ok(serde_json::from_slice(&receive(from)?)?)
 }

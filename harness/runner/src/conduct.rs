@@ -23,6 +23,14 @@ pub(crate) enum Ignored {
     Only,
 }
 
+/// How a caller asks for a test.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub(crate) struct Asked {
+    pub ignored: Ignored,
+    /// Whether nextest is trying it again.
+    pub is_retry: bool,
+}
+
 /// One execution that is asked of a [`Venue`].
 pub(crate) struct Order<'a> {
     pub header: &'a Header,
@@ -110,7 +118,7 @@ impl Conductor {
         &self,
         name: &str,
         row: Option<&Row>,
-        asked: (Ignored, bool),
+        asked: Asked,
         venue: &dyn Venue,
         console: &mut dyn Console,
     ) -> Judgement {
@@ -122,11 +130,11 @@ impl Conductor {
     }
 
     /// The verdict on a test that the caller expects to run. One that cannot run fails, since
-    /// the caller would take anything else for a pass. `is_retry` is set when nextest tries again.
+    /// the caller would take anything else for a pass.
     pub fn conduct(
         &self,
         row: &Row,
-        (ignored, is_retry): (Ignored, bool),
+        Asked { ignored, is_retry }: Asked,
         venue: &dyn Venue,
         console: &mut dyn Console,
     ) -> Judgement {

@@ -29,6 +29,7 @@ mod keeper;
 mod pool;
 mod registry;
 mod suite;
+mod variables;
 mod worker;
 
 pub use gpu::{Device, Gpu, gpu};

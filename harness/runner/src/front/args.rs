@@ -7,7 +7,7 @@ use std::num::NonZeroUsize;
 use lexopt::prelude::*;
 use libtest_mimic::{Arguments, ColorSetting, FormatSetting};
 
-use crate::conduct::Ignored;
+use crate::conduct::{Asked, Ignored};
 use crate::suite::EXCLUSIVE;
 
 /// The start of the help, by which the `gpugate` command knows a binary without starting it.
@@ -90,6 +90,11 @@ impl Args {
             [name] if self.is_exact && self.skips.is_empty() => Some(name),
             _ => None,
         }
+    }
+
+    pub fn asked(&self) -> Asked {
+        let is_retry = std::env::var_os("NEXTEST_ATTEMPT").is_some_and(|attempt| attempt != "1");
+        Asked { ignored: self.ignored, is_retry }
     }
 
     pub fn has_filters(&self) -> bool {

@@ -4,8 +4,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::time::Instant;
 
+use gpugate_exec::Ledger;
 use gpugate_exec::sys::{self, Stream, Tracer};
-use gpugate_exec::{Ledger, variable};
 use gpugate_rules::Outcome;
 
 use crate::body::Stage;
@@ -38,7 +38,7 @@ extern "C" fn fail_if_body_runs() {
 impl InProcess {
     pub fn new(header: &Header, ledger: Option<Ledger>) -> Self {
         if ledger.is_some() {
-            process_state::set_variable(variable::INSIDE_TEST, Some("1"));
+            process_state::mark_inside_test();
             process_state::on_exit(fail_if_body_runs);
         }
         let world = World::from_json(header.world.clone().into_bytes());

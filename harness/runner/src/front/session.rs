@@ -4,17 +4,17 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use gpugate_exec::{Context, Ledger, Result, RunFolder, RunId, digest, runtime_folder};
+use gpugate_exec::{Ledger, Result, RunFolder, RunId, digest, runtime_folder};
 use gpugate_rules::Judgement;
 
 use super::args::Args;
 use super::in_process::InProcess;
 use super::trials;
-use crate::conduct::{Conductor, Execution, Ignored, Order, Venue};
+use crate::conduct::{Conductor, Execution, Order, Venue};
 use crate::console::{Console, Terminal};
 use crate::foreign::Foreign;
 use crate::keeper;
-use crate::pool::{Launch, Pool, Variables, Visit};
+use crate::pool::Pool;
 use crate::suite::{self, Header, PlanFile, Row, Source, Stamp, Suite, Survey};
 
 /// Where bodies run.
@@ -32,16 +32,16 @@ pub(super) enum Place {
 
 /// A [`Place`], made ready.
 enum Site {
-    Workers(Arc<Pool>, Variables),
+    Workers(Arc<Pool>),
     /// With somewhere else for isolated tests, if other tests share this process.
-    Here(InProcess, Option<Box<Site>>),
+    Here(InProcess, Option<Arc<Pool>>),
     Foreign(Foreign, Ledger, bool),
 }
 
 impl Venue for Site {
     fn execute(&self, order: &Order<'_>, console: &mut dyn Console) -> Execution {
         match self {
-            Self::Workers(pool, variables) => Visit { pool, variables }.execute(order, console),
+            Self::Workers(pool) => pool.execute(order, console),
             Self::Here(_, Some(elsewhere)) if order.run.isolated => {
                 elsewhere.execute(order, console)
             }
@@ -129,7 +129,7 @@ impl<'a> Session<'a> {
                         folder,
                         (self.source.program(), &path),
                         name,
-                        self.args.ignored,
+                        self.args.asked(),
                     );
                 }
                 let plans = PlanFile::open(&path)?;
@@ -143,14 +143,7 @@ impl<'a> Session<'a> {
         let site = self.site(&header, false, false)?;
         let mut console = Terminal { captured: None, owner: self.run.owner };
         let conductor = Conductor::new(header)?;
-        let is_retry = Variables::split_environment().0.is_retry();
-        Ok(conductor.conduct_named(
-            name,
-            row.as_ref(),
-            (self.args.ignored, is_retry),
-            &site,
-            &mut console,
-        ))
+        Ok(conductor.conduct_named(name, row.as_ref(), self.args.asked(), &site, &mut console))
     }
 
     fn run_all(mut self) -> Result<ExitCode> {
@@ -169,13 +162,13 @@ impl<'a> Session<'a> {
         let are_warm = matches!(self.place, Place::Workers { are_warm: true });
         let site = Arc::new(self.site(&header, are_warm, !self.args.mimic.nocapture)?);
         let (conductor, venue, owner) = (Conductor::new(header)?, site.clone(), self.run.owner);
-        let (ignored, captures): (Ignored, _) = (self.args.ignored, !self.args.mimic.nocapture);
+        let (asked, captures) = (self.args.asked(), !self.args.mimic.nocapture);
         let code = trials::run(&self.args, rows, move |row| {
             let mut console = Terminal { captured: captures.then(Vec::new), owner };
-            let judgement = conductor.conduct(row, (ignored, false), &*venue, &mut console);
+            let judgement = conductor.conduct(row, asked, &*venue, &mut console);
             (judgement, console.captured.unwrap_or_default())
         });
-        if let Site::Workers(pool, _) = &*site {
+        if let Site::Workers(pool) = &*site {
             pool.close();
         }
         Ok(code)
@@ -183,18 +176,13 @@ impl<'a> Session<'a> {
 
     fn site(&self, header: &Header, are_warm: bool, merge: bool) -> Result<Site> {
         let ledger = || Ledger::open(&runtime_folder()?);
-        let workers = || {
-            let program = self.source.program();
-            let (launch, variables) =
-                Launch::like_this_process(program.to_owned(), merge).context("start", program)?;
-            Ok(Site::Workers(Pool::new(launch, ledger()?, are_warm), variables))
-        };
+        let workers = || Pool::local(self.source.program(), merge, are_warm);
         Ok(match &self.place {
-            Place::Workers { .. } => workers()?,
+            Place::Workers { .. } => Site::Workers(workers()?),
             Place::Here { is_nested: true } => Site::Here(InProcess::new(header, None), None),
             Place::Here { is_nested: false } => {
                 let elsewhere = self.args.only_test().is_none().then(workers).transpose()?;
-                Site::Here(InProcess::new(header, Some(ledger()?)), elsewhere.map(Box::new))
+                Site::Here(InProcess::new(header, Some(ledger()?)), elsewhere)
             }
             Place::Foreign(binary) => Site::Foreign(binary.clone(), ledger()?, merge),
         })

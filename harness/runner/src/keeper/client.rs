@@ -13,9 +13,8 @@ use gpugate_exec::{Context, Result, RunFolder, frame, variable};
 use gpugate_rules::Judgement;
 
 use super::{FLAG, Job, encode, socket, tag};
-use crate::conduct::Ignored;
+use crate::conduct::Asked;
 use crate::console::print;
-use crate::pool::Launch;
 
 /// Connects to the run's keeper, which is started from `program` if there is none.
 pub(crate) fn summon(folder: &RunFolder, program: &Path) -> Result<UnixStream> {
@@ -54,14 +53,13 @@ pub(crate) fn ask(
     folder: &RunFolder,
     (program, plan): (&Path, &Path),
     name: &str,
-    ignored: Ignored,
+    asked: Asked,
 ) -> Result<Judgement> {
-    let (launch, variables) =
-        Launch::like_this_process(program.to_owned(), false).context("start", program)?;
+    let (common, variables) = encode(plan, program).context("start", program)?;
     let stream = summon(folder, program)?;
     let converse = || {
-        frame::send(&stream, &encode(plan.as_os_str(), &launch))?;
-        frame::send_json(&stream, &Job { name: name.to_owned(), ignored, variables })?;
+        frame::send(&stream, &common)?;
+        frame::send(&stream, &variables.with(&Job { name: name.to_owned(), asked }))?;
         let mut replies = BufReader::new(&stream);
         loop {
             match frame::receive(&mut replies)?.split_first() {

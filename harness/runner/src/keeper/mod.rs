@@ -7,28 +7,30 @@
 mod client;
 mod server;
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::{CStr, OsStr};
+use std::io;
 use std::os::unix::ffi::OsStrExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 pub(crate) use client::{ask, summon};
 use gpugate_exec::RunFolder;
 use serde::{Deserialize, Serialize};
 pub(crate) use server::main;
 
-use crate::conduct::Ignored;
-use crate::pool::{Launch, Variables};
+use crate::conduct::Asked;
+use crate::pool::Launch;
+use crate::variables::{self, Variables};
+use crate::worker::process_state;
 
 /// The first argument of a keeper. The second is the run folder.
 pub(crate) const FLAG: &str = "--gpugate-keeper";
 pub(crate) const IS_AVAILABLE: bool = true;
 
-/// A client sends [`encode`]'s bytes, and then this.
+/// A client sends [`encode`]'s bytes, and then this with its variables.
 #[derive(Serialize, Deserialize)]
 struct Job {
     name: String,
-    ignored: Ignored,
-    variables: Variables,
+    asked: Asked,
 }
 
 /// The first byte of each message to a client. The verdict comes last.
@@ -42,18 +44,25 @@ fn socket(folder: &RunFolder) -> PathBuf {
     folder.path.join("socket")
 }
 
-/// What clients must have in common to share workers. The keeper compares these bytes whole, and
-/// decodes them only when they are new. No path or variable can hold a zero byte.
-fn encode(plan: &OsStr, launch: &Launch) -> Vec<u8> {
-    let variables = launch.environment.iter().flat_map(|(name, value)| [&**name, &**value]);
-    let fields = [plan, launch.program.as_os_str(), launch.folder.as_os_str()];
-    fields.into_iter().chain(variables).map(OsStr::as_bytes).collect::<Vec<_>>().join(&0)
+/// What clients must have in common to share workers, and this client's own variables. The keeper
+/// compares the first whole, and decodes it only when it is new. No path can hold a zero byte.
+fn encode(plan: &Path, program: &Path) -> io::Result<(Vec<u8>, Variables)> {
+    let folder = std::env::current_dir()?;
+    let mut common = [plan, program, &folder].map(|path| path.as_os_str().as_bytes()).join(&0);
+    common.push(0);
+    let variables = Variables::take_from(&process_state::environment(), &mut common);
+    Ok((common, variables))
 }
 
-fn decode(bytes: &[u8]) -> Option<(PathBuf, Launch)> {
-    let mut fields =
-        bytes.split(|byte| *byte == 0).map(|field| OsString::from(OsStr::from_bytes(field)));
-    let (plan, program, folder) = (fields.next()?, fields.next()?.into(), fields.next()?.into());
-    let environment = std::iter::from_fn(|| fields.next().zip(fields.next())).collect();
-    Some((plan.into(), Launch { program, folder, environment, merge: false }))
+fn decode(common: &[u8]) -> Option<(PathBuf, Launch)> {
+    let text = |bytes: &[u8]| OsStr::from_bytes(bytes).to_owned();
+    let mut fields = variables::entries(common).map(CStr::to_bytes);
+    let mut path = || fields.next().map(text).map(PathBuf::from);
+    let (plan, program, folder) = (path()?, path()?, path()?);
+    let pair = |entry: &[u8]| {
+        let at = entry.iter().position(|byte| *byte == b'=')?;
+        Some((text(&entry[..at]), text(&entry[at + 1..])))
+    };
+    let surroundings = Some((folder, fields.filter_map(pair).collect()));
+    Some((plan, Launch { program, surroundings, merge: false }))
 }

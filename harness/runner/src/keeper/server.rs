@@ -10,7 +10,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use gpugate_exec::sys::Stream;
-use gpugate_exec::{Error, Ledger, Result, RunFolder, frame, logging, runtime_folder};
+use gpugate_exec::{Error, Result, RunFolder, frame, logging};
 use gpugate_rules::Judgement;
 use rustix::net::{RecvFlags, recv};
 
@@ -19,6 +19,7 @@ use crate::conduct::Conductor;
 use crate::console::Console;
 use crate::pool::{Pool, Visit};
 use crate::suite::PlanFile;
+use crate::variables::Variables;
 
 const TICK: Duration = Duration::from_millis(25);
 /// A keeper with no client for this long ends, in case a wrapper such as `strace -f` waits for it.
@@ -110,13 +111,18 @@ impl Keeper {
     fn serve(&self, stream: &UnixStream) -> io::Result<()> {
         let mut requests = BufReader::new(stream);
         let common = frame::receive(&mut requests)?;
-        let job: Job = frame::receive_json(&mut requests)?;
+        let (job, variables): (Job, _) = Variables::read(&frame::receive(&mut requests)?)?;
         let mut client = Client { stream, keeper: self };
         let judgement = self.team(common).and_then(|team| {
             let row = team.plans.row(&job.name)?;
-            let venue = Visit { pool: &team.pool, variables: &job.variables };
-            let asked = (job.ignored, job.variables.is_retry());
-            Ok(team.conductor.conduct_named(&job.name, row.as_ref(), asked, &venue, &mut client))
+            let venue = Visit { pool: &team.pool, variables: &variables };
+            Ok(team.conductor.conduct_named(
+                &job.name,
+                row.as_ref(),
+                job.asked,
+                &venue,
+                &mut client,
+            ))
         });
         let judgement = judgement.unwrap_or_else(|error| Judgement::refusal(error.to_string()));
         client.send(tag::VERDICT, &serde_json::to_vec(&judgement)?)
@@ -132,7 +138,7 @@ impl Keeper {
         let (plan, launch) = decode(&common).ok_or(Error::Input("a garbled request".into()))?;
         let plans = PlanFile::open(&plan)?;
         let conductor = Conductor::new(plans.header()?)?;
-        let pool = Pool::new(launch, Ledger::open(&runtime_folder()?)?, true);
+        let pool = Pool::new(launch, true)?;
         let team = Arc::new(Team { plans, conductor, pool });
         teams.push((common, team.clone()));
         Ok(team)

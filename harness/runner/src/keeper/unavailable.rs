@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use gpugate_exec::{Error, Result, RunFolder};
 use gpugate_rules::Judgement;
 
-use crate::conduct::Ignored;
+use crate::conduct::Asked;
 
 pub(crate) const FLAG: &str = "--gpugate-keeper";
 pub(crate) const IS_AVAILABLE: bool = false;
@@ -23,6 +23,6 @@ pub(crate) fn summon(_: &RunFolder, _: &Path) -> Result<()> {
     Err(refusal())
 }
 
-pub(crate) fn ask(_: &RunFolder, _: (&Path, &Path), _: &str, _: Ignored) -> Result<Judgement> {
+pub(crate) fn ask(_: &RunFolder, _: (&Path, &Path), _: &str, _: Asked) -> Result<Judgement> {
     Err(refusal())
 }

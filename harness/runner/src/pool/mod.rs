@@ -7,13 +7,14 @@ mod seats;
 mod supervise;
 mod worker;
 
+use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, Weak};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use gpugate_exec::Ledger;
+use gpugate_exec::{Ledger, runtime_folder};
 use gpugate_rules::Outcome;
-pub(crate) use launch::{Launch, Variables};
+pub(crate) use launch::Launch;
 pub(crate) use leasing::{LongWait, lease};
 use seats::{Seats, Turn};
 pub(crate) use supervise::{Stop, supervise};
@@ -21,6 +22,7 @@ use worker::Worker;
 
 use crate::conduct::{Execution, Order, Venue};
 use crate::console::Console;
+use crate::variables::Variables;
 
 /// How often a waiting test looks up, and the workers are checked on.
 const TICK: Duration = Duration::from_millis(10);
@@ -41,13 +43,19 @@ pub(crate) struct Visit<'a> {
 }
 
 impl Pool {
-    pub fn new(launch: Launch, ledger: Ledger, is_warm: bool) -> Arc<Self> {
+    /// A pool whose workers run `program`, and are otherwise like this process.
+    pub fn local(program: &Path, merge: bool, is_warm: bool) -> gpugate_exec::Result<Arc<Self>> {
+        Self::new(Launch { program: program.to_owned(), surroundings: None, merge }, is_warm)
+    }
+
+    pub fn new(launch: Launch, is_warm: bool) -> gpugate_exec::Result<Arc<Self>> {
+        let ledger = Ledger::open(&runtime_folder()?)?;
         let pool = Arc::new(Self { launch, ledger, is_warm, seats: Mutex::default() });
         if is_warm {
             let weak = Arc::downgrade(&pool);
             thread::spawn(move || Self::look_after(&weak));
         }
-        pool
+        Ok(pool)
     }
 
     /// Lets every idle worker go, without waiting for it. Call it just before the process exits.
@@ -161,6 +169,13 @@ impl Visit<'_> {
                 wait.mention(console, || pool.seats().occupants());
             }
         }
+    }
+}
+
+/// Without a keeper, workers inherit all of this process's variables.
+impl Venue for Pool {
+    fn execute(&self, order: &Order<'_>, console: &mut dyn Console) -> Execution {
+        Visit { pool: self, variables: &Variables::default() }.execute(order, console)
     }
 }
 

@@ -6,13 +6,13 @@ use std::time::{Duration, Instant};
 use gpugate_exec::Lease;
 use gpugate_exec::sys::{Child, Event, Kind};
 use gpugate_rules::Outcome;
-use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::{Launch, Stop, Variables, supervise};
+use super::{Launch, Stop, supervise};
 use crate::conduct::{Execution, Order};
 use crate::console::{Console, Tail, Terminal};
-use crate::worker::{Reply, Request, Setup};
+use crate::variables::Variables;
+use crate::worker::{Reply, Setup};
 
 /// How many of the tests before a failure are named.
 const REMEMBERED: usize = 20;
@@ -32,7 +32,6 @@ pub(super) struct Worker {
     /// How much less device memory is free than when it started, and how much there is in all.
     pub memory: (u64, u64),
     condition: Condition,
-    variables: Variables,
     served: usize,
     recent: VecDeque<String>,
 }
@@ -58,7 +57,7 @@ impl Worker {
         let began = Instant::now();
         let header = order.header;
         let devices = order.placements[lease.as_ref().map_or(0, |l| l.choice)].devices.clone();
-        let mut command = launch.command(variables);
+        let mut command = launch.command();
         header.confine(&mut command, &devices);
         let child = Child::spawn(command, Kind::Worker, launch.merge).map_err(|error| {
             Outcome::NotRun(format!("cannot start {}: {error}", launch.program.display()))
@@ -72,19 +71,17 @@ impl Worker {
             memory: (0, described().map(|device| device.memory).sum()),
             devices,
             condition: Condition::Clean,
-            variables: variables.clone(),
             served: 0,
             recent: VecDeque::new(),
         };
         let lease = worker.lease.as_ref().map(Lease::token);
-        worker.send(&Setup {
+        worker.send(&variables.with(&Setup {
             stamp: header.stamp,
             is_warm,
             lease,
             devices: header.identify(&worker.devices),
-        });
-        // If it has died, the wait below says how.
-        worker.child.send(header.world.as_bytes()).ok();
+        }));
+        worker.send(header.world.as_bytes());
         let mut tail = Tail::new(console);
         let ready = worker.receive::<Result<(), String>>(Some(header.start_limit), &mut tail);
         ready
@@ -98,9 +95,13 @@ impl Worker {
         Ok(worker)
     }
 
-    fn send(&mut self, message: &impl Serialize) {
+    fn send(&mut self, message: &[u8]) {
         // If it has died, the next wait says how.
-        self.child.send(&serde_json::to_vec(message).expect("a message is plain data")).ok();
+        self.child.send(message).ok();
+    }
+
+    fn dismiss(&mut self) {
+        self.send(&Variables::default().with(&None::<()>));
     }
 
     fn receive<T: DeserializeOwned>(
@@ -136,8 +137,7 @@ impl Worker {
         let placement = order.placements.iter().position(|p| p.devices == self.devices);
         let task = order.task(placement.expect("a test gets only a worker that suits it"));
         let began = Instant::now();
-        self.send(&Some(Request { task, variables: variables.changes_from(&self.variables) }));
-        self.variables.clone_from(variables);
+        self.send(&variables.with(&Some(task)));
         let mut tail = Tail::new(console);
         let attempt = match self.receive::<Reply>(order.run.timeout, &mut tail) {
             Ok(reply) => {
@@ -174,7 +174,7 @@ impl Worker {
         if self.condition == Condition::Dead {
             return None;
         }
-        self.send(&None::<Request>);
+        self.dismiss();
         let mut tail = Tail::new(console);
         match self.receive::<()>(Some(order.header.start_limit), &mut tail).err()? {
             Stop::Ended(status) if status.success() => None,
@@ -192,14 +192,14 @@ impl Worker {
     /// Tells a clean worker to end, for a process that is about to exit and need not wait for it.
     /// The worker keeps the lease alive until it has gone.
     pub fn abandon(mut self) {
-        self.send(&None::<Request>);
+        self.dismiss();
         std::mem::forget(self);
     }
 
     /// Ends a worker that no test is waiting on.
     pub fn retire(mut self) {
         if self.is_clean() {
-            self.send(&None::<Request>);
+            self.dismiss();
             let mut nowhere = Terminal { captured: Some(Vec::new()), owner: None };
             self.receive::<()>(Some(RETIREMENT), &mut nowhere).ok();
         }

@@ -1,21 +1,17 @@
 //! Plans a binary's tests: reads the lists, probes the machine, and records the plans.
 
-use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use gpugate_capabilities::probe::Probe;
-use gpugate_capabilities::{Fact, FormatVersion, Machine, Stack, Value};
-use gpugate_exec::{
-    Context, Error, Ledger, RecordFile, Result, RunFolder, RunId, Settings, Workspace, lists,
-    runtime_folder,
-};
+use gpugate_capabilities::{FormatVersion, Machine, Stack, Value};
+use gpugate_exec::{Error, RecordFile, Result, RunFolder, RunId, Settings, Workspace, lists};
 use gpugate_rules::{
     Guards, Manifest, Marker, Plan, PlanRecord, Planned, Planner, Record, Rule, SuiteRecord,
 };
 
 use super::{DeviceInfo, Header, Row, Stamp, Suite, World, custom_facts, shared_probe};
-use crate::pool::{Launch, Pool, Visit};
+use crate::pool::Pool;
 
 /// Each context may have this much of a device's memory to itself and its test.
 const MEMORY_PER_SLOT: u64 = 2 << 30;
@@ -79,7 +75,14 @@ pub(crate) fn prepare(source: &dyn Source, survey: &Survey<'_>) -> Result<Suite>
     };
     let mut machine = probe.machine;
     if needed.iter().any(|fact| fact.custom_name().is_some()) {
-        read_custom_facts(&mut machine, &needed, (source, &header), survey, &settings)?;
+        let pool = Pool::local(source.program(), true, false)?;
+        custom_facts::read(
+            &mut machine,
+            &needed,
+            (&header, &*pool),
+            survey.folder,
+            settings.probe_timeout,
+        )?;
         header.world = World::to_json(&machine, names);
     }
 
@@ -120,21 +123,6 @@ fn describe_devices(probe: &Probe) -> Vec<DeviceInfo> {
         DeviceInfo { id: id.clone(), label, memory, slot_count: slots as usize }
     };
     probe.ids.iter().enumerate().map(describe).collect()
-}
-
-fn read_custom_facts(
-    machine: &mut Machine,
-    needed: &BTreeSet<Fact>,
-    (source, header): (&dyn Source, &Header),
-    survey: &Survey<'_>,
-    settings: &Settings,
-) -> Result<()> {
-    let program = source.program();
-    let (launch, variables) =
-        Launch::like_this_process(program.to_owned(), true).context("start", program)?;
-    let pool = Pool::new(launch, Ledger::open(&runtime_folder()?)?, false);
-    let venue = Visit { pool: &pool, variables: &variables };
-    custom_facts::read(machine, needed, (header, &venue), survey.folder, settings.probe_timeout)
 }
 
 /// nextest starts no process for a skipped test, so skips are recorded here or nowhere.

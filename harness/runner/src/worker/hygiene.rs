@@ -38,13 +38,9 @@ impl Hygiene {
         }
     }
 
-    pub fn set_variables(&mut self, variables: &[(String, Option<String>)]) {
-        for (name, value) in variables {
-            process_state::set_variable(name, value.as_deref());
-        }
-        if !variables.is_empty() {
-            self.environment = process_state::environment();
-        }
+    /// Takes the environment as it is now for the clean one.
+    pub fn accept_environment(&mut self) {
+        self.environment = process_state::environment();
     }
 
     /// How much device memory has gone since the start, or else what the test left behind.

@@ -17,12 +17,15 @@ use serde::{Deserialize, Serialize};
 
 use crate::body::{Stage, Task};
 use crate::suite::{Stamp, World};
+use crate::variables::Variables;
 use hygiene::Hygiene;
+use process_state::Installed;
 
 /// The first argument of a worker. An argument, unlike a variable, is not passed on to children.
 pub(crate) const FLAG: &str = "--gpugate-worker";
 
-/// The first message to a worker, which answers with a `Result<(), String>`.
+/// The first message to a worker, which answers with a `Result<(), String>`. Each later one is a
+/// [`Task`], answered by a [`Reply`], or `None` to end the worker.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Setup {
     pub stamp: Stamp,
@@ -32,14 +35,6 @@ pub(crate) struct Setup {
     /// The lease on the devices, which must last until their contexts have gone.
     pub lease: Option<PathBuf>,
     pub devices: Vec<(usize, DeviceId)>,
-}
-
-/// Each later message is one of these, or `None` to end the worker.
-#[derive(Serialize, Deserialize)]
-pub(crate) struct Request {
-    pub task: Task,
-    /// The per-test variables that differ from the last test's.
-    pub variables: Vec<(String, Option<String>)>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -58,7 +53,11 @@ pub(crate) fn main() -> ExitCode {
 }
 
 fn serve(control: &mut Control) -> io::Result<()> {
-    let setup: Setup = serde_json::from_slice(&control.receive()?)?;
+    let (setup, variables): (Setup, _) = Variables::read(&control.receive()?)?;
+    // Never dropped, since exit handlers may still read the environment.
+    let installed: &mut Installed = Box::leak(Box::default());
+    // Before the driver starts its threads, as adding a variable may move the whole environment.
+    installed.replace(variables);
     let world = Box::leak(Box::new(World::from_json(control.receive()?)));
     // Never closed: the system closes it at exit, after the driver's own files.
     std::mem::forget(
@@ -69,10 +68,12 @@ fn serve(control: &mut Control) -> io::Result<()> {
     control.send(&serde_json::to_vec(&opened.as_ref().map(drop))?)?;
     let Ok(stage) = opened else { return Ok(()) };
 
-    while let Some(request) = serde_json::from_slice::<Option<Request>>(&control.receive()?)? {
+    while let (Some(task), variables) = Variables::read::<Option<Task>>(&control.receive()?)? {
         control.set_busy(true);
-        hygiene.iter_mut().for_each(|hygiene| hygiene.set_variables(&request.variables));
-        let attempt = stage.execute(&request.task);
+        if installed.replace(variables) {
+            hygiene.iter_mut().for_each(Hygiene::accept_environment);
+        }
+        let attempt = stage.execute(&task);
         process_state::flush_output();
         let (left_behind, memory_gone) =
             match hygiene.as_ref().map_or(Ok(0), |hygiene| hygiene.inspect(&attempt)) {

@@ -3,9 +3,11 @@
 
 use std::io::Write;
 
+use crate::variables::Variables;
+
 /// The environment's bytes. This runs twice for every test, and `vars_os` is twenty times slower.
 /// Empty on Windows, where a worker serves one test.
-pub(super) fn environment() -> Vec<u8> {
+pub(crate) fn environment() -> Vec<u8> {
     #[cfg_attr(not(unix), allow(unused_mut))]
     let mut bytes = Vec::with_capacity(8 << 10);
     #[cfg(unix)]
@@ -24,16 +26,40 @@ pub(super) fn environment() -> Vec<u8> {
     bytes
 }
 
-/// Call it only between tests.
-pub(crate) fn set_variable(name: &str, value: Option<&str>) {
-    // SAFETY: no body runs, and a worker that has a busy thread takes no further test. The other
-    // threads are parked, or are the driver's, which reads its variables while it starts.
-    unsafe {
-        match value {
-            Some(value) => std::env::set_var(name, value),
-            None => std::env::remove_var(name),
+/// The per-test variables that are in the environment, which points into them. `setenv` would copy
+/// them and never free the copies, so a worker would grow with every test.
+#[derive(Default)]
+pub(super) struct Installed(Variables);
+
+impl Installed {
+    /// Puts `new` in their place, and says whether that is a change. Call it only between tests.
+    pub fn replace(&mut self, new: Variables) -> bool {
+        if new == self.0 {
+            return false;
         }
+        // SAFETY: no body runs, and a worker that has a busy thread takes no further test. The
+        // driver's threads read their variables while it starts. Every pointer into the old
+        // entries is replaced or removed before they are freed.
+        #[cfg(unix)]
+        unsafe {
+            new.entries().for_each(|entry| _ = libc::putenv(entry.as_ptr().cast_mut()));
+            for old in self.0.entries() {
+                let length = libc::strcspn(old.as_ptr(), c"=".as_ptr());
+                let name = std::ffi::CString::from_vec_unchecked(old.to_bytes()[..length].to_vec());
+                if libc::getenv(name.as_ptr()).cast_const() == old.as_ptr().add(length + 1) {
+                    libc::unsetenv(name.as_ptr());
+                }
+            }
+        }
+        self.0 = new;
+        true
     }
+}
+
+/// Marks this process as one whose children are started by a body. Call it before any thread starts.
+pub(crate) fn mark_inside_test() {
+    // SAFETY: there is no other thread that could read the environment.
+    unsafe { std::env::set_var(gpugate_exec::variable::INSIDE_TEST, "1") }
 }
 
 /// Whether a child process runs, or waits to be reaped.
