@@ -2,7 +2,7 @@
 
 target=${CARGO_TARGET_DIR:-$PWD/target}
 tools=$target/tools
-PATH=$tools/bin:$PATH
+PATH=$tools/bin:$PATH:$tools/actionlint/bin
 
 # The oldest nextest that will do is in .config/nextest.toml. This one is installed if that is lacking.
 NEXTEST_VERSION=0.9.154
@@ -21,10 +21,13 @@ need_nextest() {
         cargo install --locked --root "$tools" --version "$NEXTEST_VERSION" cargo-nextest
 }
 
-# gdb and Mesa's EGL are what some tests run against.
+# What some tests run against: a debugger, a browser, a terminal and Mesa's EGL.
 need_system_packages() {
     missing=
     has gdb || missing="$missing gdb"
+    has chromium || [ -n "${CHROMIUM-}" ] || missing="$missing chromium"
+    has script || missing="$missing bsdutils"
+    python3 -c 'import ensurepip' 2>/dev/null || missing="$missing python3-venv"
     PATH=$PATH:/sbin ldconfig -p | grep -q libEGL.so.1 || missing="$missing libegl1"
     PATH=$PATH:/sbin ldconfig -p | grep -q libEGL_mesa || missing="$missing libegl-mesa0"
     [ -n "$missing" ] || return 0
@@ -37,17 +40,27 @@ need_system_packages() {
     $as_root env DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends $missing
 }
 
+need_playwright() {
+    "$tools/python/bin/python" -c 'import playwright' 2>/dev/null && return
+    python3 -m venv "$tools/python"
+    "$tools/python/bin/pip" install --quiet 'playwright>=1.50,<2'
+}
+
+# Installs packages from conda-forge, in a folder named after the first, or fails.
+from_conda() {
+    has micromamba || return 1
+    prefix=$tools/${1%%=*}
+    verb=$([ -d "$prefix" ] && echo install || echo create)
+    micromamba "$verb" --yes --quiet --prefix "$prefix" --channel conda-forge "$@" >&2
+}
+
 # Prints the folder of a cargo that can type-check for this platform, or fails.
 toolchain_for() {
     if [ -d "$(rustc --print target-libdir --target "$1")" ] || rustup target add "$1" >/dev/null 2>&1; then
         dirname "$(command -v cargo)"
         return
     fi
-    if [ ! -d "$tools/rust/lib/rustlib/$1" ]; then
-        has micromamba || return 1
-        verb=$([ -d "$tools/rust" ] && echo install || echo create)
-        micromamba "$verb" --yes --quiet --prefix "$tools/rust" --channel conda-forge \
-            "rust=$CONDA_RUST" "rust-std-$1=$CONDA_RUST" >&2 || return 1
-    fi
+    [ -d "$tools/rust/lib/rustlib/$1" ] ||
+        from_conda "rust=$CONDA_RUST" "rust-std-$1=$CONDA_RUST" || return 1
     echo "$tools/rust/bin"
 }

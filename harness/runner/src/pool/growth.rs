@@ -50,11 +50,11 @@ impl Pace {
         if waited > cost || lasted > cost && (self.typical > SHORT || has_unused_devices) {
             return true;
         }
-        // The others work on while one starts, so half its cost is gain enough. A backlog that
+        // The others work on while one starts, so less than its cost is gain enough. A backlog that
         // has lasted a little shows that the run is not one of a few filtered tests.
         let work_left = self.typical * planned.saturating_sub(self.served);
         let gain = work_left / (workers * (workers + 1));
-        workers < MOST_FOR_SHORT && gain > cost / 2 && lasted > cost / 5
+        workers < MOST_FOR_SHORT && gain > cost * 2 / 3 && lasted > cost / 8
     }
 }
 

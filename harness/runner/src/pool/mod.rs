@@ -80,7 +80,7 @@ impl Pool {
             let Some(pool) = pool.upgrade() else { return };
             let holds_devices = pool.seats().holds_devices();
             let demand = holds_devices.then(|| leasing::recent_demand(&pool.ledger));
-            let leavers = pool.seats().make_room(&demand.unwrap_or_default());
+            let leavers = pool.seats().make_room(&demand.unwrap_or_default(), leasing::may_evict);
             leavers.into_iter().for_each(send_away);
         }
     }

@@ -10,8 +10,9 @@ use super::growth::{Backlog, Pace};
 use super::worker::Worker;
 use crate::conduct::Order;
 
-/// How long a worker stays without a test.
-const IDLE_LIMIT: Duration = Duration::from_secs(1);
+/// How long a worker stays without a test. Its leaving stalls the driver for every other process,
+/// so a short run does better to keep it to the end.
+const IDLE_LIMIT: Duration = Duration::from_secs(10);
 /// A generous figure for what a context takes of a device's memory.
 const CONTEXT_SIZE: u64 = 768 << 20;
 
@@ -157,11 +158,8 @@ impl Seats {
                 && other.need.exclusive == need.exclusive
                 && other.need.choices == need.choices
         };
-        if self.queue[..at].iter().any(is_like) {
-            return false;
-        }
         if suitable.is_empty() {
-            return true;
+            return !self.queue[..at].iter().any(is_like);
         }
         // The driver creates contexts one after another, so starting two at once gains nothing.
         let is_starting = suitable.iter().any(|seat| matches!(seat.state, State::Starting(_)));
@@ -254,17 +252,22 @@ impl Seats {
         self.seats.iter().filter_map(name).collect()
     }
 
-    /// The workers to send away now, given which devices others wait for.
-    pub fn make_room(&mut self, demand: &HashMap<String, Demand>) -> Vec<Worker> {
+    /// The workers to send away now, given which devices others wait for. `may_evict` is asked
+    /// before an idle one goes merely to free a slot.
+    pub fn make_room(
+        &mut self,
+        demand: &HashMap<String, Demand>,
+        may_evict: fn() -> bool,
+    ) -> Vec<Worker> {
         self.note_backlog();
         for seat in &mut self.seats {
             let demands = || seat.leased.iter().filter_map(|device| demand.get(device));
             let level = demands().map(|demand| demand.pressure).max().unwrap_or_default();
             seat.neighbours = demands().map(|demand| demand.holders.saturating_sub(1)).sum();
-            seat.must_leave |= match seat.idle_since() {
-                Some(since) => level > Pressure::None || since.elapsed() > IDLE_LIMIT,
-                None => level == Pressure::All,
-            };
+            seat.must_leave |= level == Pressure::All
+                || seat.idle_since().is_some_and(|since| {
+                    since.elapsed() > IDLE_LIMIT || level == Pressure::Slot && may_evict()
+                });
         }
         self.take_idle_if(|seat| seat.must_leave)
     }
