@@ -5,7 +5,7 @@ use std::time::Duration;
 /// Tests shorter than this are mostly driver calls, and a GPU runs one context at a time.
 const SHORT: Duration = Duration::from_millis(3);
 /// For those, further workers only hide the hand-over between tests, and this many hide it all.
-const MOST_FOR_SHORT: u32 = 4;
+const MOST_FOR_SHORT: u32 = 3;
 /// One stall, as when another process creates a context, must not pass for a slow suite.
 const LONGEST_SAMPLE: Duration = Duration::from_millis(12);
 
@@ -93,7 +93,7 @@ mod tests {
     fn many_short_tests_get_a_few_even_after_a_stall() {
         let large = Backlog { planned: 50_000, ..SMALL_SUITE };
         assert!(grows(&[1; 50], large));
-        assert!(!grows(&[1, 1, 1, 1, 300], Backlog { workers: 4, ..large }));
+        assert!(!grows(&[1, 1, 1, 1, 300], Backlog { workers: 3, ..large }));
     }
 
     #[test]

@@ -43,18 +43,6 @@ pub(super) fn recent_demand(ledger: &Ledger) -> HashMap<String, Demand> {
     last.get_or_insert_with(|| (Instant::now(), ledger.demand().unwrap_or_default())).1.clone()
 }
 
-/// Lets one worker of this process go at a time, so that one claim does not evict them all.
-pub(super) fn may_evict() -> bool {
-    const LEAVING_TAKES: Duration = Duration::from_millis(120);
-    static LAST: Mutex<Option<Instant>> = Mutex::new(None);
-    let mut last = LAST.lock().expect("no holder panics");
-    let may = last.is_none_or(|time| time.elapsed() > LEAVING_TAKES);
-    if may {
-        *last = Some(Instant::now());
-    }
-    may
-}
-
 /// The lease that `order` needs, if it takes any device. `holder` is who others see holding it.
 pub(crate) fn lease(
     ledger: &Ledger,

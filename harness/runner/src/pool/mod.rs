@@ -80,7 +80,7 @@ impl Pool {
             let Some(pool) = pool.upgrade() else { return };
             let holds_devices = pool.seats().holds_devices();
             let demand = holds_devices.then(|| leasing::recent_demand(&pool.ledger));
-            let leavers = pool.seats().make_room(&demand.unwrap_or_default(), leasing::may_evict);
+            let leavers = pool.seats().make_room(&demand.unwrap_or_default());
             leavers.into_iter().for_each(send_away);
         }
     }
@@ -185,6 +185,10 @@ impl Venue for Visit<'_> {
             true => self.execute_warm(order, console),
             false => self.execute_fresh(order, console),
         };
+        if order.takes_devices() {
+            let leavers = self.pool.seats().count_end();
+            leavers.into_iter().for_each(send_away);
+        }
         execution.unwrap_or_else(Execution::unplaced)
     }
 }

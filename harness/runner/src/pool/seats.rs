@@ -10,9 +10,8 @@ use super::growth::{Backlog, Pace};
 use super::worker::Worker;
 use crate::conduct::Order;
 
-/// How long a worker stays without a test. Its leaving stalls the driver for every other process,
-/// so a short run does better to keep it to the end.
-const IDLE_LIMIT: Duration = Duration::from_secs(10);
+/// How long a worker stays without a test.
+const IDLE_LIMIT: Duration = Duration::from_secs(1);
 /// A generous figure for what a context takes of a device's memory.
 const CONTEXT_SIZE: u64 = 768 << 20;
 
@@ -27,6 +26,8 @@ pub(super) struct Seats {
     backlog_since: Option<Instant>,
     /// How many tests the binary has to run on a device.
     planned: u32,
+    /// How many such tests have ended.
+    ended: u32,
 }
 
 /// What a test needs of a worker, or what a worker offers.
@@ -252,24 +253,27 @@ impl Seats {
         self.seats.iter().filter_map(name).collect()
     }
 
-    /// The workers to send away now, given which devices others wait for. `may_evict` is asked
-    /// before an idle one goes merely to free a slot.
-    pub fn make_room(
-        &mut self,
-        demand: &HashMap<String, Demand>,
-        may_evict: fn() -> bool,
-    ) -> Vec<Worker> {
+    /// The workers to send away now, given which devices others wait for.
+    pub fn make_room(&mut self, demand: &HashMap<String, Demand>) -> Vec<Worker> {
         self.note_backlog();
         for seat in &mut self.seats {
             let demands = || seat.leased.iter().filter_map(|device| demand.get(device));
             let level = demands().map(|demand| demand.pressure).max().unwrap_or_default();
             seat.neighbours = demands().map(|demand| demand.holders.saturating_sub(1)).sum();
-            seat.must_leave |= level == Pressure::All
-                || seat.idle_since().is_some_and(|since| {
-                    since.elapsed() > IDLE_LIMIT || level == Pressure::Slot && may_evict()
-                });
+            seat.must_leave |= match seat.idle_since() {
+                Some(since) => level > Pressure::None || since.elapsed() > IDLE_LIMIT,
+                None => level == Pressure::All,
+            };
         }
         self.take_idle_if(|seat| seat.must_leave)
+    }
+
+    /// Counts a test that had a device, and gives the idle workers if it was the binary's last.
+    /// Every context that stays makes the next binary's slower to create.
+    pub fn count_end(&mut self) -> Vec<Worker> {
+        self.ended += 1;
+        let was_last = self.ended == self.planned && self.queue.is_empty();
+        if was_last { self.take_idle() } else { Vec::new() }
     }
 
     pub fn take_idle(&mut self) -> Vec<Worker> {

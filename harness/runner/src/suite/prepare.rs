@@ -106,7 +106,8 @@ pub(crate) fn prepare(source: &dyn Source, survey: &Survey<'_>) -> Result<Suite>
     }
     let takes_device =
         |row: &&Row| matches!(&row.plan, Plan::Run(run) if !run.placements[0].devices.is_empty());
-    header.gpu_tests = rows.iter().filter(takes_device).count() as u32;
+    header.gpu_tests =
+        rows.iter().filter(|row| row.ignored.is_none()).filter(takes_device).count() as u32;
     let suite = Suite { header, rows };
     record(&suite, survey.run, settings.lane, machine)?;
     Ok(suite)
