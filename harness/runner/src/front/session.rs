@@ -85,8 +85,9 @@ impl<'a> Session<'a> {
 
     fn prepare(&self) -> Result<Suite> {
         // A listing belongs to a run only under nextest, which lists before it runs.
-        let keeps_records = !self.is_nested() && (self.folder.is_some() || !self.args.mimic.list);
-        let survey = Survey { run: &self.run, folder: self.folder.as_ref(), keeps_records };
+        let (is_nested, folder) = (self.is_nested(), self.folder.as_ref());
+        let keeps_records = !is_nested && (folder.is_some() || !self.args.mimic.list);
+        let survey = Survey { run: &self.run, folder, keeps_records, is_nested };
         suite::prepare(self.source, &survey)
     }
 

@@ -50,7 +50,8 @@ pub(crate) fn lease(
     holder: &str,
     console: &mut dyn Console,
 ) -> Result<Option<Lease>, Outcome> {
-    if !order.takes_devices() {
+    // A nested binary would wait for the very body that waits for it.
+    if !order.takes_devices() || order.header.is_nested {
         return Ok(None);
     }
     let failed = |error| Outcome::NotRun(format!("cannot lease a GPU: {error}"));

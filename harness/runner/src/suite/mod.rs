@@ -45,6 +45,8 @@ pub(crate) struct Header {
     pub iterations: NonZeroU32,
     /// How long a process may take to create its contexts, or to exit.
     pub start_limit: Duration,
+    /// Whether a body started this binary, which then runs under that body's lease.
+    pub is_nested: bool,
     /// Where results go, if anywhere.
     pub records: Option<PathBuf>,
 }

@@ -35,6 +35,8 @@ pub(crate) struct Survey<'a> {
     pub run: &'a RunId,
     pub folder: Option<&'a RunFolder>,
     pub keeps_records: bool,
+    /// Whether a body started this binary.
+    pub is_nested: bool,
 }
 
 pub(crate) fn prepare(source: &dyn Source, survey: &Survey<'_>) -> Result<Suite> {
@@ -69,6 +71,7 @@ pub(crate) fn prepare(source: &dyn Source, survey: &Survey<'_>) -> Result<Suite>
         threads_per_test: settings.threads_per_test,
         iterations: settings.iterations,
         start_limit: settings.probe_timeout.max(LEAST_START_LIMIT),
+        is_nested: survey.is_nested,
         records: survey
             .keeps_records
             .then(|| RecordFile::path(&workspace.output(&settings), survey.run)),

@@ -10,6 +10,7 @@ mod isolation;
 mod killing;
 mod libtest_flags;
 mod manual;
+mod nesting;
 mod settings;
 mod sharing;
 mod threads;
