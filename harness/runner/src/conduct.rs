@@ -1,5 +1,6 @@
 //! Takes one test from its plan to its verdict and its record, wherever its body runs.
 
+use std::num::NonZeroU32;
 use std::time::Duration;
 
 use gpugate_exec::{Claim, RecordFile};
@@ -60,13 +61,16 @@ pub(crate) trait Venue: Sync {
 
 impl Order<'_> {
     pub fn task(&self, placement: usize) -> Task {
-        let (copies, iterations) = match self.subject {
-            Subject::Test(_) => {
-                let asked = self.header.threads_per_test;
-                (self.run.copies(&self.placements[placement], asked), self.header.iterations)
-            }
-            Subject::Fact(_) => (std::num::NonZeroU32::MIN, std::num::NonZeroU32::MIN),
+        // A fault ends the context for every other copy and round, and a nested binary is already
+        // started once by each of its parent's.
+        let is_repeated = matches!(self.subject, Subject::Test(_))
+            && !self.run.expect_fault
+            && !self.header.is_nested;
+        let (asked, iterations) = match is_repeated {
+            true => (self.header.threads_per_test, self.header.iterations),
+            false => (NonZeroU32::MIN, NonZeroU32::MIN),
         };
+        let copies = self.run.copies(&self.placements[placement], asked);
         let (subject, name) = (self.subject, self.name.to_owned());
         Task { subject, name, copies, iterations, leak_check: self.run.leak_check }
     }

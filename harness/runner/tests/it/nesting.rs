@@ -31,3 +31,11 @@ fn a_child_reads_its_facts_under_its_parents_lease() {
         check(&project.run(runner, &[]), runner, 2, &[("child", Ignored, "")]);
     }
 }
+
+#[test]
+fn a_child_runs_once_for_each_copy_of_its_parent() {
+    let source = SOURCE.replace("exclusive, ", "");
+    let project = Project::new("nested_copies").test("gpu", &source).on(&Scenario::h100());
+    let project = project.env("GPUGATE_THREADS_PER_TEST", "2").env("GPUGATE_ITERATIONS", "2");
+    check(&project.run(Runner::Nextest, &[]), Runner::Nextest, 2, &[("child", Ignored, "")]);
+}

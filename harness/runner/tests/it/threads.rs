@@ -16,7 +16,7 @@ fn markers_set_the_copies_and_the_worst_copy_decides() {
             ("a_failure_beats_an_expected_one", FAILS, "a new bug"),
             ("an_expected_failure_on_a_helper_thread", XFAILS, "the known bug"),
         ];
-        check(&project.run(runner, &[]), runner, 10, &table);
+        check(&project.run(runner, &[]), runner, 11, &table);
         for (test, copies) in
             [("as_asked", 4), ("fixed", 6), ("capped", 2), ("single", 1), ("safe_here", 4)]
         {
