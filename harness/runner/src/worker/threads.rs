@@ -47,8 +47,16 @@ impl Threads {
 
 fn is_busy(thread: &Path) -> bool {
     // One that cannot be read has gone. The driver starts some of its own on first need.
-    let is_foreign = fs::read(thread.join("comm")).is_ok_and(|name| !name.starts_with(b"cuda"));
+    let is_foreign = fs::read(thread.join("comm")).is_ok_and(|name| !is_drivers(name.trim_ascii()));
     is_foreign && !fs::read_to_string(thread.join("syscall")).is_ok_and(|call| is_parked(&call))
+}
+
+/// The driver's are named like `cuda-EvtHandlr` and `cuda00001400006`. An unnamed thread inherits
+/// the name of its test, which may well start with `cuda` too.
+fn is_drivers(name: &[u8]) -> bool {
+    name.strip_prefix(b"cuda").is_some_and(|rest| {
+        rest.starts_with(b"-") || rest.len() >= 8 && rest.iter().all(u8::is_ascii_hexdigit)
+    })
 }
 
 /// `call` is the number of the system call that the thread is in, and then its arguments.
