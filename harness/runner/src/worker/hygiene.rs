@@ -18,6 +18,7 @@ pub(super) struct Hygiene {
     device: Option<Result<(Settings, Memory), String>>,
     environment: Vec<u8>,
     folder: Option<PathBuf>,
+    outputs: [Option<(u64, u64)>; 2],
     threads: Threads,
 }
 
@@ -34,6 +35,7 @@ impl Hygiene {
             device: contexts.map(device_state),
             environment: process_state::environment(),
             folder: std::env::current_dir().ok(),
+            outputs: process_state::outputs(),
             threads: Threads::now(),
         }
     }
@@ -52,6 +54,7 @@ impl Hygiene {
         found(attempt.outcomes != [Outcome::Passed], "a failure")?;
         found(process_state::environment() != self.environment, "a changed environment")?;
         found(std::env::current_dir().ok() != self.folder, "a changed working directory")?;
+        found(process_state::outputs() != self.outputs, "a closed or redirected output")?;
         found(process_state::has_children(), "a child process")?;
         let mut memory_gone = 0;
         if let (Some(contexts), Some(first)) = (self.contexts, &self.device) {

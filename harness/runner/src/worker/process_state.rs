@@ -74,6 +74,19 @@ pub(super) fn has_children() -> bool {
     false
 }
 
+/// The files that standard output and standard error stand for, where they are open.
+pub(super) fn outputs() -> [Option<(u64, u64)>; 2] {
+    #[cfg(unix)]
+    #[allow(clippy::unnecessary_cast, reason = "the types differ between platforms")]
+    {
+        let identity = |file: rustix::fs::Stat| (file.st_dev as u64, file.st_ino as u64);
+        let outputs = [rustix::stdio::stdout(), rustix::stdio::stderr()];
+        outputs.map(|output| rustix::fs::fstat(output).ok().map(identity))
+    }
+    #[cfg(not(unix))]
+    [None; 2]
+}
+
 /// Pushes out what Rust and C have buffered, so that it goes to the test that printed it.
 pub(crate) fn flush_output() {
     // If the pipe is closed, there is no one to tell.

@@ -49,7 +49,7 @@ fn a_worker_that_a_test_has_soiled_serves_no_other() {
     let project = Project::new("leftovers").fixture("leftovers").on(&Scenario::h100());
     for runner in Runner::BOTH {
         let ran = project.run(runner, &[IN_ORDER]);
-        check(&ran, runner, 26, &[("k2_child", Ignored, "")]);
+        check(&ran, runner, 30, &[("k2_child", Ignored, "")]);
         assert_eq!(ran.record_files.len(), 1, "the child of k1 wrote records");
         assert_eq!(take_journal(&project, "shared"), ["1"], "a clean worker was not used again");
         until_nothing_is_left(&project);
