@@ -1,6 +1,6 @@
 //! Runs bodies in the calling process, where a debugger can stop in them.
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::time::Instant;
 
@@ -15,7 +15,8 @@ use crate::pool::lease;
 use crate::suite::{Header, World};
 use crate::worker::process_state;
 
-static BODY_RUNS: AtomicBool = AtomicBool::new(false);
+/// The id of the process while it runs a body, or else 0. A fork of the body is free to exit.
+static BODY_RUNS_IN: AtomicU32 = AtomicU32::new(0);
 
 pub(super) struct InProcess {
     world: &'static World,
@@ -30,7 +31,7 @@ fn die(message: &str) -> ! {
 
 /// Here `exit(0)` would end the whole run, green.
 extern "C" fn fail_if_body_runs() {
-    if BODY_RUNS.load(Ordering::SeqCst) {
+    if BODY_RUNS_IN.load(Ordering::SeqCst) == std::process::id() {
         die("the test's process exited in its body");
     }
 }
@@ -71,9 +72,9 @@ impl InProcess {
             });
         }
         let began = Instant::now();
-        BODY_RUNS.store(true, Ordering::SeqCst);
+        BODY_RUNS_IN.store(std::process::id(), Ordering::SeqCst);
         let attempt = stage.execute(&order.task(placement));
-        BODY_RUNS.store(false, Ordering::SeqCst);
+        BODY_RUNS_IN.store(0, Ordering::SeqCst);
         process_state::flush_output();
         Ok(Execution {
             attempt,

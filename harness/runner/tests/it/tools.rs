@@ -18,6 +18,11 @@ extern "C" fn stop_here() {
 #[gpugate::gpu_test] fn second() { stop_here() }
 #[gpugate::gpu_test(expect_fault)] fn faults() { support::launch_fault(support::ASSERT) }
 #[gpugate::gpu_test] #[ignore] fn exits() { std::process::exit(0) }
+#[gpugate::gpu_test] #[ignore] fn forks() {
+    let (child, mut status) = (unsafe { libc::fork() }, -1);
+    if child == 0 { std::process::exit(0) }
+    assert_eq!((unsafe { libc::waitpid(child, &mut status, 0) }, status), (child, 0));
+}
 #[gpugate::gpu_test(timeout = "50ms")] #[ignore] fn hangs() { support::hang() }
 "#;
 
@@ -80,5 +85,6 @@ fn each_isolation_puts_bodies_where_it_says() {
     project.run(Runner::Nextest, &["--test=gpu"]).exited(0).says("3 passed");
     let forced = |name| project.output(project.command(&binary).args([name, "--ignored"]));
     forced("exits").exited(101).says("exited in its body");
+    forced("forks").exited(0).says("1 passed");
     forced("hangs").exited(101).says("timed out after 50ms");
 }
