@@ -14,7 +14,8 @@ pub enum Outcome {
     Skipped(String),
     /// It failed in this way, with this message.
     Failed(Failure, String),
-    /// It never started, for this reason. Nothing excuses that.
+    /// It never started, or the harness could not let it go on, for this reason.
+    /// Nothing excuses that.
     NotRun(String),
     /// It was cut off from outside, as by nextest's timeout or Ctrl-C. Nothing excuses that.
     Interrupted,

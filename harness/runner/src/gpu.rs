@@ -5,7 +5,7 @@ use std::ops::Deref;
 
 use gpugate_capabilities::{Condition, Fact, Scope, Truth, Value};
 
-use crate::body::{Stage, copies};
+use crate::body::{Stage, copies, panics};
 
 /// The devices leased to the running test. It stands for the first of them, whose primary
 /// context is current on every thread that runs the body.
@@ -49,7 +49,9 @@ pub fn holds(text: &str) -> bool {
     };
     let scopes = devices.into_iter().map(|device| Scope { machine, device, names });
     match scopes.map(|scope| (condition.decide(scope), scope)).max_by_key(|(truth, _)| *truth) {
-        Some((Truth::Undecided, scope)) => panic!("undecided: {}", condition.explain(scope)),
+        Some((Truth::Undecided, scope)) => {
+            panics::inexcusably(format!("undecided: {}", condition.explain(scope)))
+        }
         best => best.is_some_and(|(truth, _)| truth == Truth::True),
     }
 }

@@ -126,6 +126,7 @@ impl Stage {
             }
         }
         outcomes.dedup();
+        outcomes.splice(..0, panics::take_inexcusable().map(Outcome::NotRun));
         // `join` tells only that a thread panicked, so what it said is added, for `matches`.
         let elsewhere = panics::take_from_other_threads();
         for outcome in &mut outcomes {

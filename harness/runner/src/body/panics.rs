@@ -10,6 +10,7 @@ const MAX_KEPT: usize = 16 << 10;
 
 static HAS_UNWOUND: AtomicBool = AtomicBool::new(false);
 static ELSEWHERE: Mutex<String> = Mutex::new(String::new());
+static INEXCUSABLE: Mutex<Option<String>> = Mutex::new(None);
 
 pub(super) fn install_hook() {
     static ONCE: Once = Once::new();
@@ -41,4 +42,16 @@ pub(crate) fn has_unwound() -> bool {
 /// What threads other than the body's copies have said in panics, a line each.
 pub(super) fn take_from_other_threads() -> String {
     ELSEWHERE.lock().map(|mut kept| std::mem::take(&mut *kept)).unwrap_or_default()
+}
+
+/// Panics, and fails the test even if the panic is caught or expected.
+#[track_caller]
+pub(crate) fn inexcusably(message: String) -> ! {
+    *INEXCUSABLE.lock().expect("no holder panics") = Some(message.clone());
+    panic!("{message}")
+}
+
+/// What the running test last gave to [`inexcusably`].
+pub(super) fn take_inexcusable() -> Option<String> {
+    INEXCUSABLE.lock().expect("no holder panics").take()
 }

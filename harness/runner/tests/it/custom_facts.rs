@@ -20,8 +20,10 @@ fn a_fact_is_read_once_for_each_device_and_one_that_goes_wrong_is_undecided() {
             ("needs_hangs", FAILS, "timed out after 4s"),
             ("undecided_xfail_excuses_nothing", FAILS, "wrong sum"),
             ("asks_what_is_undecided", FAILS, "undecided: custom.crashes"),
+            ("asks_and_should_panic", FAILS, "undecided: custom.crashes"),
+            ("asks_and_is_expected_to_fail", FAILS, "undecided: custom.crashes"),
         ];
-        check(&project.run(runner, &[]), runner, 10, &table);
+        check(&project.run(runner, &[]), runner, 12, &table);
         assert_eq!(take_journal(&project, "hopper"), ["NVIDIA H100 80GB HBM3", "Tesla T4"]);
         assert!(take_journal(&project, "unasked").is_empty());
     }
