@@ -56,7 +56,10 @@ pub fn main(target: &Target) -> ExitCode {
     conclude(|| {
         let program = std::env::current_exe().context("find", Path::new("the test binary"))?;
         let source = ThisBinary { target, program };
-        if let Some(path) = std::env::var_os(variable::MANIFEST).map(PathBuf::from) {
+        let is_listing = |_: &OsString| std::env::args_os().any(|argument| argument == "--list");
+        if let Some(path) =
+            std::env::var_os(variable::MANIFEST).filter(is_listing).map(PathBuf::from)
+        {
             let json = serde_json::to_vec(&source.manifest()?).context("write", &path)?;
             return replace_file(&path, &json).map(|()| ExitCode::SUCCESS);
         }

@@ -55,3 +55,13 @@ fn a_binary_that_is_rebuilt_during_its_run_crosses_no_wires() {
     ran.exited(101).says("the test binary was rebuilt during the run");
     assert_eq!(ran.statuses().into_values().collect::<Vec<_>>(), [Status::Pass, Status::Fail]);
 }
+
+#[test]
+fn asking_for_the_manifest_stands_in_for_no_run() {
+    let project = Project::new("manifest").test("gpu", &source("#[should_panic]", "subject"));
+    let project = project.on(&Scenario::h100()).env("GPUGATE_MANIFEST", "manifest.json");
+    project.run(Runner::CargoTest, &[]).exited(101).says("did not panic");
+    assert!(!project.path("manifest.json").exists());
+    project.run(Runner::CargoTest, &["--list"]).exited(0);
+    assert!(project.read("manifest.json").contains("subject"));
+}
