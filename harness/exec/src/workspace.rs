@@ -44,9 +44,10 @@ struct CargoManifest {
     package: Option<CargoPackage>,
 }
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
+#[serde(default)]
 struct CargoWorkspace {
-    #[serde(default)]
+    members: Vec<PathBuf>,
     exclude: Vec<PathBuf>,
 }
 
@@ -68,9 +69,11 @@ impl Workspace {
             if let Some(root) = manifest.package.and_then(|package| package.workspace) {
                 return Self::at(candidate.join(root));
             }
-            let excludes = |w: &CargoWorkspace| {
-                w.exclude.iter().any(|excluded| package.starts_with(candidate.join(excluded)))
+            let is_in = |paths: &[PathBuf]| {
+                paths.iter().any(|path| package.starts_with(candidate.join(path)))
             };
+            // To cargo, a member that is named outright beats an exclusion.
+            let excludes = |w: &CargoWorkspace| is_in(&w.exclude) && !is_in(&w.members);
             if manifest.workspace.is_some_and(|workspace| !excludes(&workspace)) {
                 return Self::at(candidate.to_owned());
             }

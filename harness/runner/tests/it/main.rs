@@ -17,3 +17,4 @@ mod threads;
 mod tools;
 mod verdicts;
 mod watch;
+mod workspaces;
