@@ -80,6 +80,19 @@ fn every_style_of_test_runs() {
 }
 
 #[test]
+fn other_macros_may_write_and_rewrite_tests() {
+    let tokio = "tokio = { version = '1', features = ['macros', 'rt', 'time'] }\n";
+    let project = Project::new("other_macros").manifest(tokio).fixture("macros");
+    let table = [
+        ("on_tokio", FAILS, "it woke on NVIDIA H100"),
+        ("cases::case_2", FAILS, "right: 4"),
+        ("cases::case_3", Ignored, ""),
+        ("written_and_skipped", Skipped, "needs wsl"),
+    ];
+    check(&project.on(&Scenario::h100()).run(Runner::Nextest, &[]), Runner::Nextest, 6, &table);
+}
+
+#[test]
 fn an_absent_gpu_skips_and_a_broken_one_fails() {
     let project = Project::new("stacks").fixture("verdicts");
     let count = |ran: &gpugate_testkit::Ran, status| {
