@@ -40,7 +40,11 @@ pub(crate) struct Survey<'a> {
 }
 
 pub(crate) fn prepare(source: &dyn Source, survey: &Survey<'_>) -> Result<Suite> {
-    let settings = Settings::from_env()?;
+    let mut settings = Settings::from_env()?;
+    if survey.is_nested {
+        // The guards were for the whole machine, and it sees only its parent's devices.
+        (settings.expect, settings.lane) = (None, None);
+    }
     let workspace = match std::env::var_os("NEXTEST_WORKSPACE_ROOT") {
         Some(root) => Workspace::at(root.into())?,
         None => Workspace::around(&source.package_folder())?,
@@ -50,7 +54,17 @@ pub(crate) fn prepare(source: &dyn Source, survey: &Survey<'_>) -> Result<Suite>
     let skiplist = lists::load(&workspace)?;
     let manifest = source.manifest()?;
     let (binary, harness) = (&manifest.binary, manifest.harness);
-    let rules: Vec<Vec<&Rule>> = manifest.tests.iter().map(|t| skiplist.rules(binary, t)).collect();
+    let mut rules: Vec<Vec<&Rule>> =
+        manifest.tests.iter().map(|t| skiplist.rules(binary, t)).collect();
+    if survey.is_nested {
+        // Its exit status is all that its parent learns, so no failure may be excused here.
+        let excuses = |rule: &Rule| match rule.marker {
+            Marker::Xfail { .. } | Marker::Flaky { .. } => true,
+            Marker::Skip { .. } => settings.recheck,
+            _ => false,
+        };
+        rules.iter_mut().for_each(|rules| rules.retain(|rule| !excuses(rule)));
+    }
 
     let needed =
         manifest.needed_facts(&rules, settings.expect.as_ref(), names).map_err(Error::Input)?;
