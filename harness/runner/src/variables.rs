@@ -14,6 +14,7 @@ use serde::de::DeserializeOwned;
 pub(crate) struct Variables(Vec<u8>);
 
 /// The entries of a block, each with its zero.
+#[cfg(unix)]
 pub(crate) fn entries(mut block: &[u8]) -> impl Iterator<Item = &CStr> {
     std::iter::from_fn(move || {
         let entry = CStr::from_bytes_until_nul(block).ok()?;
@@ -34,6 +35,7 @@ impl Variables {
         Self(own)
     }
 
+    #[cfg(unix)]
     pub fn entries(&self) -> impl Iterator<Item = &CStr> {
         entries(&self.0)
     }
