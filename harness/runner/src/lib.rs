@@ -9,6 +9,7 @@
 //! use gpugate::{Gpu, gpu_test};
 //!
 //! gpugate::main!();
+//! # #[cfg(any())] fn main() {} // Keeps rustdoc from wrapping the example in a function.
 //!
 //! #[gpu_test(requires = "gpu.sm >= 8.0", timeout = "30s")]
 //! fn has_memory(gpu: Gpu) {
