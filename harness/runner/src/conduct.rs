@@ -42,6 +42,8 @@ pub(crate) struct Order<'a> {
     pub placements: &'a [Placement],
     /// Whether it needs a process of its own.
     pub fresh: bool,
+    /// Whether the test has been executed before in this run.
+    pub is_repeat: bool,
 }
 
 /// What came of an [`Order`].
@@ -148,16 +150,21 @@ impl Conductor {
             Err(why) => (Judgement::refusal(why), Vec::new()),
             Ok(run) => {
                 let excused = run.placements.iter().any(|placement| !placement.xfails.is_empty());
-                let order = |placements| Order {
+                let order = |(turn, placements): (usize, _)| Order {
                     header: &self.header,
                     subject: Subject::Test(row.index),
                     name: &row.name,
                     run,
                     placements,
                     fresh: run.isolated || excused || is_retry,
+                    is_repeat: is_retry || turn > 0,
                 };
-                let turn = if run.each { 1 } else { run.placements.len() };
-                let turns = run.placements.chunks(turn).map(|these| progress.settle(&order(these)));
+                let at_once = if run.each { 1 } else { run.placements.len() };
+                let turns = run
+                    .placements
+                    .chunks(at_once)
+                    .enumerate()
+                    .map(|turn| progress.settle(&order(turn)));
                 let worst = turns.collect::<Vec<_>>().into_iter().rev().max_by_key(|t| t.0.verdict);
                 worst.expect("a plan has a placement")
             }
@@ -216,7 +223,12 @@ impl Progress<'_> {
             return (Judgement { verdict, ..judgement }, Vec::new());
         };
         let placement = &order.placements[index];
-        let again = Order { placements: std::slice::from_ref(placement), fresh: true, ..*order };
+        let again = Order {
+            placements: std::slice::from_ref(placement),
+            fresh: true,
+            is_repeat: true,
+            ..*order
+        };
         self.duration += execution.duration;
 
         let mut retried: Vec<Judgement> = Vec::new();

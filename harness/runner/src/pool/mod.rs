@@ -185,7 +185,7 @@ impl Venue for Visit<'_> {
             true => self.execute_warm(order, console),
             false => self.execute_fresh(order, console),
         };
-        if order.takes_devices() {
+        if order.takes_devices() && !order.is_repeat {
             let leavers = self.pool.seats().count_end();
             leavers.into_iter().for_each(send_away);
         }

@@ -57,7 +57,15 @@ fn ask(
     let placements = [Placement { devices: device.into_iter().collect(), ..Placement::default() }];
     let run = &Run { timeout: Some(limit), ..Run::default() };
     let subject = Subject::Fact(index);
-    let order = Order { header, subject, name, run, placements: &placements, fresh: true };
+    let order = Order {
+        header,
+        subject,
+        name,
+        run,
+        placements: &placements,
+        fresh: true,
+        is_repeat: false,
+    };
     // One stray line on standard output would end nextest's listing.
     let mut console = Terminal { captured: Some(Vec::new()), owner: None };
     let judgement = judge(run, &placements[0], &venue.execute(&order, &mut console).attempt);
