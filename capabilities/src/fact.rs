@@ -188,6 +188,10 @@ impl Facts {
         self.get(&Fact::known(name))?.value()
     }
 
+    pub(crate) fn is_true(&self, name: &'static str) -> bool {
+        self.value(name) == Some(&Value::Bool(true))
+    }
+
     /// Stores a reading.
     pub fn set(&mut self, fact: Fact, reading: impl Into<Reading>) {
         self.0.insert(fact, reading.into());

@@ -101,7 +101,7 @@ impl Machine {
 
     /// A device as messages name it: `GPU 0 (NVIDIA L4)`.
     pub fn device_label(&self, index: usize) -> String {
-        let wsl = self.facts.value("wsl") == Some(&Value::Bool(true));
+        let wsl = self.facts.is_true("wsl");
         format!("GPU {index} ({}{})", self.devices[index].name(), if wsl { ", WSL" } else { "" })
     }
 
@@ -133,6 +133,13 @@ impl Device {
             Value::Size(size) => Some(*size),
             _ => None,
         }
+    }
+}
+
+impl Stack {
+    /// Whether it is [`Stack::Broken`].
+    pub fn is_broken(&self) -> bool {
+        matches!(self, Self::Broken { .. })
     }
 }
 

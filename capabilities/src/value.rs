@@ -114,6 +114,11 @@ impl Version {
         Self { parts: vec![major, minor], text: format!("{major}.{minor}") }
     }
 
+    /// From CUDA's packed form: 1000 times the major version plus 10 times the minor.
+    pub(crate) fn packed(number: u32) -> Self {
+        Self::new(number / 1000, number % 1000 / 10)
+    }
+
     /// The numbers between the dots.
     pub fn parts(&self) -> &[u32] {
         &self.parts

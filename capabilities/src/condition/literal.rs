@@ -47,7 +47,7 @@ fn version(fact: &Fact, text: &str, max_major: u32, parts: usize) -> Result<Valu
         // People copy the packed forms: sm_90, and CUDA_VERSION 12040.
         let meant = match major {
             ..1000 => Version::new(major / 10, major % 10),
-            _ => Version::new(major / 1000, major % 1000 / 10),
+            _ => Version::packed(major),
         };
         return Err(format!("no version is that high; did you mean `{meant}`?"));
     }

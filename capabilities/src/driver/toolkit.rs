@@ -46,9 +46,7 @@ pub fn version(library: Library, call: VersionCall) -> Option<Version> {
                 let (major, minor) = outputs(|a, b| Status::of(name, Some(call(a, b)))).ok()?;
                 format!("{major}.{minor}")
             }
-            VersionCall::Thousands(name) => {
-                one(name).map(|number| format!("{}.{}", number / 1000, number % 1000 / 10))?
-            }
+            VersionCall::Thousands(name) => return one(name)?.try_into().ok().map(Version::packed),
             VersionCall::Nccl => {
                 let number = one("ncclGetVersion")?;
                 let unit = if number < 10_000 { 1000 } else { 10_000 };

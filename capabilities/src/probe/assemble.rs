@@ -45,10 +45,6 @@ pub fn fill(
     probe.egl = egl.and_then(|egl| egl.report.devices?.ok()).unwrap_or_default();
 }
 
-fn is_true(machine: &Machine, name: &'static str) -> bool {
-    machine.facts.value(name) == Some(&Value::Bool(true))
-}
-
 fn stack_facts(
     machine: &mut Machine,
     cuda_version: Option<Result<i32, DriverError>>,
@@ -93,7 +89,7 @@ fn is_not_installed(error: &DriverError, stack: &Stack) -> bool {
 
 /// The reading of a fact that NVML should have given, and did not.
 fn nvml_silence(nvml: &Answer<nvml::Report>, machine: &Machine) -> Reading {
-    let optional = is_true(machine, "tegra") || matches!(machine.stack, Stack::Absent { .. });
+    let optional = machine.facts.is_true("tegra") || matches!(machine.stack, Stack::Absent { .. });
     let lost = nvml.report.gpus.iter().find_map(|gpu| gpu.uuid.clone().err());
     match (&nvml.report.count, &nvml.cut_short, lost) {
         (Some(Err(error)), ..) if optional && is_not_installed(error, &machine.stack) => {
@@ -121,7 +117,7 @@ fn partitioning(
             facts.set(Fact::known(name), nvml_silence(nvml, machine));
         }
     }
-    if !cfg!(windows) && !is_true(machine, "wsl") {
+    if !cfg!(windows) && !machine.facts.is_true("wsl") {
         let reason = "only Windows has driver models".to_owned();
         facts.set(Fact::known("gpu.driver_model"), Reading::NotApplicable(reason));
     }

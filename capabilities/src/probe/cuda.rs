@@ -134,8 +134,8 @@ fn last_attribute(driver: i32) -> Option<i32> {
 
 /// The reading of `driver.cuda`.
 pub fn version_reading(version: Result<i32, DriverError>) -> Reading {
-    let dotted = |number: i32| Version::new(number as u32 / 1000, number as u32 % 1000 / 10);
-    version.map_or_else(Reading::from, |number| Value::Version(dotted(number)).into())
+    version
+        .map_or_else(Reading::from, |number| Value::Version(Version::packed(number as u32)).into())
 }
 
 impl From<DriverError> for Reading {

@@ -16,6 +16,7 @@ mod report;
 mod run;
 mod skiplist;
 mod user_file;
+mod words;
 mod wrap;
 
 use std::path::PathBuf;

@@ -57,6 +57,17 @@ impl RunId {
         Self { id: format!("{stamp}-{salt:08x}"), owner: None }
     }
 
+    /// A new run that ends with this process.
+    pub fn owned_here() -> Self {
+        Self { owner: Some(Process::current()), ..Self::unique() }
+    }
+
+    /// The variables that make a child process part of this run.
+    pub fn variables(&self) -> impl Iterator<Item = (&'static str, String)> {
+        let owner = self.owner.map(|owner| (variable::OWNER, owner.to_string()));
+        [(variable::RUN, self.id.clone())].into_iter().chain(owner)
+    }
+
     /// The run that this process is part of.
     pub fn current() -> Self {
         for name in [variable::RUN, "NEXTEST_RUN_ID"] {

@@ -131,6 +131,15 @@ impl Build {
         command
     }
 
+    /// The command that starts a binary as nextest would, through `gpugate wrap`.
+    pub fn wrapped_command(&self, binary: &Foreign) -> Result<Command> {
+        let mut wrapped = binary.clone();
+        wrapped.runner.splice(..0, [std::env::current_exe()?.into(), "wrap".into()]);
+        let mut command = self.command(&wrapped);
+        command.env("NEXTEST_BINARY_ID", &*binary.binary.0);
+        Ok(command)
+    }
+
     /// The manifest of each binary, unless it has a harness of its own.
     pub fn manifests(&self) -> Result<Vec<Option<Manifest>>> {
         self.each(|binary| self.manifest(binary, Flavour::of(&binary.path)?))
@@ -158,6 +167,6 @@ impl Build {
     }
 }
 
-fn scratch() -> Result<TempDir> {
+pub fn scratch() -> Result<TempDir> {
     TempDir::with_prefix("gpugate-").context("cannot make a temporary folder")
 }

@@ -4,12 +4,10 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use gpugate_capabilities::{Condition, Machine, Stack};
-use gpugate_exec::sys::Process;
 use gpugate_exec::{RecordFile, RunFolder, RunId, variable};
 use gpugate_rules::{Harness, Lane};
-use tempfile::TempDir;
 
-use crate::inventory::{Binary, Build};
+use crate::inventory::{Binary, Build, scratch};
 use crate::process::capture;
 use crate::project::Project;
 use crate::{parallel, records};
@@ -31,7 +29,7 @@ pub fn read(
 ) -> Result<Here> {
     let settings = &project.settings;
     let lane = settings.lane.as_deref().map(|name| project.workspace.lane(name)).transpose()?;
-    let run = RunId { owner: Some(Process::current()), ..RunId::unique() };
+    let run = RunId::owned_here();
     let machines = parallel::map("Probing for test binaries", wanted, |wanted| match *wanted {
         Some((binary, harness)) => ask(build, (binary, harness), &run, &project.workspace.root)
             .with_context(|| format!("cannot plan {}", binary.target.id())),
@@ -49,14 +47,12 @@ fn ask(
     run: &RunId,
     root: &Path,
 ) -> Result<Machine> {
-    let output = TempDir::with_prefix("gpugate-").context("cannot make a temporary folder")?;
-    let mut started = build.behind_runner(binary);
-    if harness == Harness::Foreign {
-        started.runner.splice(..0, [std::env::current_exe()?.into(), "wrap".into()]);
-    }
-    let mut command = build.command(&started);
-    command.args(["--list", "--format", "terse"]).env(variable::RUN, &run.id);
-    command.envs(run.owner.map(|owner| (variable::OWNER, owner.to_string())));
+    let (output, started) = (scratch()?, build.behind_runner(binary));
+    let mut command = match harness {
+        Harness::Foreign => build.wrapped_command(&started)?,
+        Harness::Gpugate => build.command(&started),
+    };
+    command.args(["--list", "--format", "terse"]).envs(run.variables());
     command.env("NEXTEST_WORKSPACE_ROOT", root).env("NEXTEST_BINARY_ID", &*started.binary.0);
     // No test follows, so there is no call for warm workers.
     command.env(variable::ISOLATION, "process").env(variable::OUTPUT, output.path());

@@ -12,7 +12,7 @@ use std::io::Write;
 
 use anyhow::{Result, ensure};
 use coverage::Coverage;
-use gpugate_capabilities::{Stack, Wildcard};
+use gpugate_capabilities::Wildcard;
 use gpugate_exec::{Error, lists};
 use gpugate_rules::{Manifest, Planned};
 use machines::Target;
@@ -114,7 +114,7 @@ pub fn run(args: Args, project: &Project) -> Result<Exit> {
 fn exit_here(matrix: &Matrix<'_>) -> Exit {
     for (target, plans) in matrix.targets.iter().zip(&matrix.plans) {
         let Target::Here(here) = target else { continue };
-        let is_broken = here.machines.iter().any(|m| matches!(m.stack, Stack::Broken { .. }));
+        let is_broken = here.machines.iter().any(|m| m.stack.is_broken());
         if is_broken || plans.iter().any(|plan| matches!(plan, Planned::Undecided(_))) {
             return Exit::BrokenOrUndecided;
         }

@@ -10,7 +10,7 @@ use super::coverage::{self, Cover, Coverage};
 use super::machines::Target;
 use super::matrix::{Matrix, WORDS, why, word};
 use crate::output::{self, BAD, BOLD, GOOD, WARN, plain_line};
-use crate::report::words;
+use crate::words;
 
 const MOST_REASONS: usize = 4;
 const MOST_SINGLES: usize = 10;

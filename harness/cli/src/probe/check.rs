@@ -1,7 +1,8 @@
 //! `gpugate probe --check`.
 
-use anyhow::{Result, anyhow, bail};
-use gpugate_capabilities::{Condition, Diagnostic, Fact, Scope, Severity, Truth, probe};
+use anyhow::{Result, bail};
+use gpugate_capabilities::{Condition, Fact, Scope, Truth, probe};
+use gpugate_exec::Source;
 
 use super::{broken_notice, unless_broken, whole_catalogue};
 use crate::exit::Exit;
@@ -9,11 +10,8 @@ use crate::output;
 use crate::project::Project;
 
 pub fn run(text: &str, json: bool, project: &Project) -> Result<Exit> {
-    let located = |error: Diagnostic| {
-        let rendered = error.render(Severity::Error, "--check", text);
-        anyhow!("{}", rendered.trim_start_matches("error: "))
-    };
-    let condition: Condition = text.parse().map_err(located)?;
+    let source = Source { name: "--check".into(), text: text.to_owned() };
+    let condition: Condition = text.parse().map_err(|problem| source.error(&problem))?;
     let names = &project.workspace.config.conditions;
     let timeout = project.settings.probe_timeout;
     let facts = Vec::from_iter(condition.facts(names));

@@ -64,7 +64,7 @@ pub fn whole_catalogue(timeout: Duration) -> Probe {
 
 /// A broken stack outranks any other answer.
 pub fn unless_broken(machine: &Machine, exit: Exit) -> Exit {
-    if matches!(machine.stack, Stack::Broken { .. }) { Exit::BrokenOrUndecided } else { exit }
+    if machine.stack.is_broken() { Exit::BrokenOrUndecided } else { exit }
 }
 
 /// The line that ends other output when the stack is broken.

@@ -78,6 +78,11 @@ impl Run {
         self.tests.entry(binary).or_default().entry(name).or_default()
     }
 
+    /// What it recorded of one test.
+    pub fn records_of(&self, binary: &BinaryId, test: &str) -> Option<&TestRecords> {
+        self.tests.get(binary)?.get(test)
+    }
+
     /// Every test that was planned, selected or run, in order.
     pub fn tests(&self) -> impl Iterator<Item = (&BinaryId, &str, &TestRecords)> {
         self.tests.iter().flat_map(|(binary, tests)| {

@@ -4,8 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use gpugate_rules::{Bug, Place};
 
+use super::Report;
 use super::cell::{Detail, Status};
-use super::{Report, words};
+use crate::words;
 
 /// The groups with one status.
 pub struct Section<'a> {

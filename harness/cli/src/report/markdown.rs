@@ -3,11 +3,13 @@
 
 use std::io::{self, Write};
 
+use super::Report;
 use super::cell::Status;
 use super::digest::{self, Group, Section};
 use super::links::Links;
-use super::{Report, words};
+use super::tally::tally;
 use crate::output::{plain, plain_line};
+use crate::words;
 
 const MOST_MACHINES: usize = 100;
 const MOST_ITEMS: usize = 25;
@@ -16,14 +18,14 @@ const LONGEST_LINE: usize = 400;
 const LONGEST_OUTPUT: usize = 3000;
 
 pub fn write(out: &mut dyn Write, report: &Report, links: &Links) -> io::Result<()> {
-    writeln!(out, "## gpugate: {}\n\n{}\n", report.light(), words::tally(&report.counts()))?;
+    writeln!(out, "## gpugate: {}\n\n{}\n", report.light(), tally(&report.counts()))?;
     list(out, "Problems", report.all_problems().collect())?;
     list(out, "Notes", report.all_caveats().collect())?;
     writeln!(out, "| Machine | Hardware | Runs | Tests |\n|---|---|--:|---|")?;
     for column in report.columns.iter().take(MOST_MACHINES) {
         let [name, hardware] =
             [&column.name, &column.hardware()].map(|t| code(t).replace('|', "\\|"));
-        let (runs, tally) = (column.runs.len(), words::tally(&column.counts));
+        let (runs, tally) = (column.runs.len(), tally(&column.counts));
         writeln!(out, "| {name} | {hardware} | {runs} | {tally} |")?;
     }
     rest(out, report.columns.len(), MOST_MACHINES)?;

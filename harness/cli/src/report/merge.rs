@@ -109,7 +109,7 @@ impl Merger {
                     Some(_) => "",
                     None => ". Shards from unlike runners merge only under one `--lane`",
                 };
-                let shards = super::words::some(missing, 8);
+                let shards = crate::words::some(missing, 8);
                 column.problems.push(format!("missing shard {shards}{hint}"));
             }
         }

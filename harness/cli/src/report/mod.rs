@@ -9,8 +9,8 @@ mod junit;
 mod links;
 mod markdown;
 mod merge;
+mod tally;
 mod terminal;
-pub mod words;
 
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};

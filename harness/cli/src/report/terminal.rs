@@ -2,11 +2,13 @@
 
 use std::io::{self, Write};
 
+use super::Report;
 use super::cell::Status;
 use super::digest::{self, Group};
 use super::merge::Light;
-use super::{Report, words};
+use super::tally::{tally, totals};
 use crate::output::{self, BAD, BOLD, DIM, GOOD, WARN, plain, plain_line};
+use crate::words;
 
 const MOST_GROUPS: usize = 20;
 const MOST_TESTS: usize = 10;
@@ -35,7 +37,7 @@ pub fn write(out: &mut impl Write, report: &Report, whole: bool) -> io::Result<(
             writeln!(out)?;
         }
         let rows = report.columns.iter().map(|column| {
-            vec![column.name.clone(), column.runs.len().to_string(), words::tally(&column.counts)]
+            vec![column.name.clone(), column.runs.len().to_string(), tally(&column.counts)]
         });
         writeln!(out, "{}", output::table(&["Machine", "Runs", "Tests"], rows))?;
     }
@@ -51,7 +53,7 @@ pub fn write(out: &mut impl Write, report: &Report, whole: bool) -> io::Result<(
         Light::Green => GOOD,
         Light::NothingRan | Light::Unvouched => WARN,
     };
-    writeln!(out, "{style}{verdict}{style:#}: {}", plain_line(&words::totals(report)))?;
+    writeln!(out, "{style}{verdict}{style:#}: {}", plain_line(&totals(report)))?;
     out.flush()
 }
 

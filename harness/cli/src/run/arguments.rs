@@ -157,6 +157,11 @@ impl Arguments {
             || self.libtest.iter().any(|word| word == "--ignored" || word == "--include-ignored")
     }
 
+    /// Whether they take every test of the chosen packages, or a shard of all those.
+    pub fn is_whole(&self) -> bool {
+        !self.is_filtered() && !self.has(Role::Target)
+    }
+
     /// Whether they leave out some of a binary's tests, other than for a shard.
     pub fn is_filtered(&self) -> bool {
         const HARMLESS: [&str; 4] = ["--nocapture", "--no-capture", "--include-ignored", "--exact"];

@@ -55,17 +55,14 @@ impl CargoTest {
     /// Asks each gated binary which tests the arguments pick, through `gpugate wrap` since a
     /// skiplist can change which of them are ignored.
     pub fn select(&self, stage: &Stage) -> Result<Selection> {
-        let wrap = vec![std::env::current_exe()?.into_os_string(), "wrap".into()];
         let listed = stage.build.each(|binary| {
             let id = binary.target.id();
             if !stage.gated.contains(&id) {
                 return Ok(None);
             }
-            let mut binary = stage.build.behind_runner(binary);
-            binary.runner.splice(..0, wrap.clone());
-            let mut command = stage.build.command(&binary);
+            let binary = stage.build.behind_runner(binary);
+            let mut command = stage.build.wrapped_command(&binary)?;
             stage.enlist(&mut command).args(&self.libtest).env_remove(variable::RUNNER);
-            command.env("NEXTEST_BINARY_ID", &*id.0);
             let names = binary.list(command)?;
             Ok(Some((id, names.iter().map(|name| untagged(name).to_owned()).collect())))
         })?;

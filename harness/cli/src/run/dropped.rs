@@ -14,7 +14,7 @@ use crate::output;
 use crate::process::capture;
 use crate::project::Project;
 use crate::records::Run;
-use crate::report::words;
+use crate::words;
 
 /// A complaint for each binary that has lost tests so.
 pub fn complaints(

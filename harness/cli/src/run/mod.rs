@@ -16,7 +16,6 @@ use anyhow::{Context, Result};
 use arguments::{Arguments, Role};
 use cargo_test::CargoTest;
 use gpugate_capabilities::FormatVersion;
-use gpugate_exec::sys::Process;
 use gpugate_exec::{RecordFile, RunFolder, RunId, lists};
 use gpugate_rules::{Guards, Harness, Lane, Planned, Planner, Record, SealRecord, StartRecord};
 use lane::{Reach, Saving};
@@ -44,7 +43,7 @@ pub fn run(args: Args, manifest_path: Option<&Path>) -> Result<Exit> {
     let fallback = (!has_nextest).then(|| CargoTest::new(&arguments)).transpose()?;
     lists::load(&project.workspace)?;
 
-    let id = RunId { owner: Some(Process::current()), ..RunId::unique() };
+    let id = RunId::owned_here();
     let folder = RunFolder::of(&id)?;
     let start = StartRecord {
         format: FormatVersion,
@@ -154,7 +153,7 @@ impl Job {
             if seal.exit == NextestExitCode::NO_TESTS_RUN {
                 seal.complaints.push("no test was selected, or only ignored ones".to_owned());
             }
-            let is_whole = !arguments.is_filtered() && !arguments.has(Role::Target);
+            let is_whole = arguments.is_whole();
             let lane = self.lane.as_ref().filter(|_| is_whole);
             seal.complaints.extend(lane.and_then(|lane| lane::losses(lane, &reach, &run)));
             if is_whole && seal.exit == 0 {

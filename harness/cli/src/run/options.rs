@@ -63,15 +63,14 @@ impl Args {
     pub(super) fn variables(&self, project: &Project, run: &RunId) -> Variables {
         let recheck = self.recheck || project.settings.recheck && self.save_lane.is_none();
         let texts = [
-            (variable::RUN, Some(run.id.clone())),
-            (variable::OWNER, run.owner.map(|owner| owner.to_string())),
             (variable::THREADS_PER_TEST, self.threads_per_test.map(|count| count.to_string())),
             (variable::ITERATIONS, self.iterations.map(|count| count.to_string())),
             (variable::LANE, self.lane(project).map(str::to_owned)),
             (variable::RECHECK, Some(recheck.to_string())),
         ];
         let output = project.workspace.output(&project.settings).into_os_string();
-        let set = texts.into_iter().filter_map(|(name, text)| Some((name, text?.into())));
+        let set = texts.into_iter().filter_map(|(name, text)| Some((name, text?)));
+        let set = set.chain(run.variables()).map(|(name, text)| (name, text.into()));
         set.chain([(variable::OUTPUT, output)]).map(|(name, value)| (name.into(), value)).collect()
     }
 }

@@ -12,7 +12,7 @@ use super::claim::{applies, word};
 use super::known::{Known, Search};
 use crate::exit::Exit;
 use crate::project::Project;
-use crate::report::words::some;
+use crate::words::some;
 use crate::{output, plan};
 
 /// Show entries and the markers in source, by bug, test or machine

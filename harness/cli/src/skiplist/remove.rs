@@ -13,7 +13,7 @@ use super::known::{Known, Search};
 use crate::exit::Exit;
 use crate::output;
 use crate::project::Project;
-use crate::report::words::some;
+use crate::words::some;
 
 /// Remove tests from entries, or all that a bug excused
 #[derive(Debug, clap::Args)]

@@ -5,12 +5,12 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use gpugate_capabilities::{Machine, Stack, probe};
-use gpugate_rules::{BinaryId, Planned};
+use gpugate_rules::Planned;
 
 use super::known::Known;
 use crate::likeness::{are_alike, hardware};
 use crate::project::Project;
-use crate::records::{self, Run, TestRecords};
+use crate::records::{self, Run};
 
 /// A machine, or several that nothing tells apart, and the runs made there.
 pub struct Site {
@@ -47,11 +47,6 @@ pub fn teach(sites: &[Site], known: &mut Known) {
         });
         known.learn(binary, seen);
     }
-}
-
-/// What `run` recorded of a test.
-pub fn records_of<'a>(run: &'a Run, binary: &BinaryId, test: &str) -> Option<&'a TestRecords> {
-    run.tests.get(binary)?.get(test)
 }
 
 impl Site {

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use gpugate_capabilities::{Condition, Fact, Machine, Names, Scope, Stack, Truth};
+use gpugate_capabilities::{Condition, Fact, Machine, Names, Scope, Truth};
 
 /// The facts that are tried, in order.
 const PLAIN: [&str; 7] = ["os", "arch", "gpu.arch", "gpu.name", "driver.version", "wsl", "cuda"];
@@ -87,8 +87,7 @@ impl<'a> Spots<'a> {
             candidates.chain(PLAIN.iter().zip(&values).filter_map(one_of)).chain([narrow]);
         let fits = |when: &Condition| {
             // A broken stack leaves its GPU facts undecided for good, and that excuses nothing.
-            let is_broken =
-                |spot: Spot| matches!(self.machines[spot.site].stack, Stack::Broken { .. });
+            let is_broken = |spot: Spot| self.machines[spot.site].stack.is_broken();
             let bar = |spot| if is_broken(spot) { Truth::Undecided } else { Truth::False };
             inside.iter().all(|&spot| self.decide(when, spot) == Truth::True)
                 && outside.iter().all(|&spot| self.decide(when, spot) <= bar(spot))

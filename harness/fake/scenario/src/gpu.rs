@@ -17,7 +17,6 @@ pub mod attribute {
     pub const MANAGED_MEMORY: i32 = 83;
     pub const CONCURRENT_MANAGED_ACCESS: i32 = 89;
     pub const MEMORY_POOLS_SUPPORTED: i32 = 115;
-    pub const MEMPOOL_SUPPORTED_HANDLE_TYPES: i32 = 119;
     pub const CLUSTER_LAUNCH: i32 = 120;
     pub const TENSOR_MAP_ACCESS_SUPPORTED: i32 = 127;
     pub const MPS_ENABLED: i32 = 133;

@@ -6,10 +6,11 @@ use std::io::{self, Write};
 use serde::Serialize;
 use serde_json::{Value as Json, json};
 
+use super::Report;
 use super::cell::{Detail, Status};
 use super::column::Column;
 use super::links::Links;
-use super::{Report, words};
+use super::tally::{tally, totals};
 use crate::output::{plain, plain_line};
 
 /// A machine's cells, as an array for each of their fields.
@@ -46,7 +47,7 @@ pub fn write(out: &mut dyn Write, report: &Report, links: &Links) -> io::Result<
         summary: json!({
             "light": report.light(),
             "verdict": report.light().to_string(),
-            "totals": plain_line(&words::totals(report)),
+            "totals": plain_line(&totals(report)),
             "problems": Vec::from_iter(report.all_problems().map(|text| plain_line(&text))),
             "caveats": Vec::from_iter(report.all_caveats().map(|text| plain_line(&text))),
             "statuses": Status::ALL.map(status),
@@ -81,7 +82,7 @@ fn machine(column: &Column) -> Json {
         "hardware": plain_line(&column.hardware()),
         "facts": Vec::from_iter(facts),
         "runs": column.runs.len(),
-        "tally": words::tally(&column.counts),
+        "tally": tally(&column.counts),
     })
 }
 

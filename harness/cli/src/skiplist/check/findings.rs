@@ -13,7 +13,7 @@ use serde::Serialize;
 
 use super::github::Annotator;
 use crate::output::{self, BAD, WARN, plain};
-use crate::report::words::count;
+use crate::words::count;
 
 #[derive(Default)]
 pub struct Findings {

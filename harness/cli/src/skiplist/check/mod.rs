@@ -18,7 +18,7 @@ use super::known::{Known, Named, Search};
 use crate::exit::Exit;
 use crate::output;
 use crate::project::Project;
-use crate::report::words::some;
+use crate::words::some;
 
 /// Find mistakes, stale names, duplicates and overdue reviews; exit 1 if there are any
 #[derive(Debug, clap::Args)]

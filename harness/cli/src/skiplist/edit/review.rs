@@ -9,7 +9,7 @@ use similar::{ChangeTag, TextDiff};
 use super::cut::{self, Cut};
 use super::{Change, Edit, Lists};
 use crate::output::{self, BOLD, DIM, plain};
-use crate::report::words::{count, some};
+use crate::words::{count, some};
 
 const ADDED: Style = AnsiColor::Green.on_default();
 const REMOVED: Style = AnsiColor::Red.on_default();

@@ -7,11 +7,11 @@ use gpugate_rules::{BinaryId, Entry, Marker, ResultRecord, Skiplist};
 
 use super::witness::{Question, Standing, Witness, proof};
 use crate::records::Run;
-use crate::report::words::some;
 use crate::skiplist::claim::word;
 use crate::skiplist::known::{Known, Named};
-use crate::skiplist::sites::{Site, records_of};
+use crate::skiplist::sites::Site;
 use crate::skiplist::spots::Spots;
+use crate::words::some;
 
 /// What is to become of a pattern, and why.
 pub enum Finding {
@@ -45,7 +45,7 @@ impl<'a> Evidence<'a> {
 
     fn results(&self, binary: &BinaryId, test: &str) -> impl Iterator<Item = &'a ResultRecord> {
         let runs = self.sites.iter().flat_map(|site| &site.runs);
-        runs.filter_map(|run| records_of(run, binary, test)).flat_map(|records| &records.results)
+        runs.filter_map(|run| run.records_of(binary, test)).flat_map(|records| &records.results)
     }
 
     /// What to do with a pattern of `entry` that names these `tests`, if any of them has passed.

@@ -18,7 +18,7 @@ use super::known::{Known, Named, Search};
 use super::sites;
 use crate::exit::Exit;
 use crate::project::Project;
-use crate::report::words::some;
+use crate::words::some;
 use crate::{output, records};
 
 /// Remove entries whose tests are gone, or now pass

@@ -9,7 +9,7 @@ use crate::likeness::are_alike;
 use crate::records::{Run, TestRecords};
 use crate::skiplist::claim::applies;
 use crate::skiplist::known::KnownTest;
-use crate::skiplist::sites::{Site, records_of};
+use crate::skiplist::sites::Site;
 
 /// A machine on which an entry may be needed, and the runs that speak for it.
 pub struct Witness<'a> {
@@ -79,7 +79,7 @@ impl<'a> Witness<'a> {
         // An undecided entry had no part in a run, but a lane's file may lack what its runs read.
         let sure = if self.lane.is_some() { Truth::Undecided } else { Truth::True };
 
-        let records = self.runs.iter().filter_map(|run| records_of(run, binary, &test.test.name));
+        let records = self.runs.iter().filter_map(|run| run.records_of(binary, &test.test.name));
         let records = Vec::from_iter(records);
         let judgements = |bar| {
             let results = records.iter().flat_map(|records| &records.results);

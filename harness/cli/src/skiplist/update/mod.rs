@@ -20,7 +20,7 @@ use super::sites::{self, Site};
 use crate::exit::Exit;
 use crate::output;
 use crate::project::Project;
-use crate::report::words::{count, some};
+use crate::words::{count, some};
 
 /// Propose entries for the failures of the last run, or of several machines' runs
 #[derive(Debug, clap::Args)]
@@ -86,8 +86,7 @@ pub fn run(mut args: Args, project: &Project) -> Result<Exit> {
     }
     args.review.conduct(&lists, &changes)?;
 
-    let is_broken = |site: &&Site| matches!(site.machine.stack, Stack::Broken { .. });
-    let broken = Vec::from_iter(sites.iter().filter(is_broken));
+    let broken = Vec::from_iter(sites.iter().filter(|site| site.machine.stack.is_broken()));
     let mut notes = String::from_iter(broken.iter().map(|site| {
         format!(
             "Nothing is proposed for {}: its GPU stack is {}\n",

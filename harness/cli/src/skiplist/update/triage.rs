@@ -11,10 +11,10 @@ use gpugate_rules::{
 use super::left::Left;
 use super::{Request, cause};
 use crate::likeness::{difference, hardware};
-use crate::report::words::some;
 use crate::skiplist::known::Binary;
-use crate::skiplist::sites::{Site, records_of};
+use crate::skiplist::sites::Site;
 use crate::skiplist::spots::{Spot, Spots};
+use crate::words::some;
 
 /// All that an entry says, apart from its tests. Failures of one kind share an entry.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -71,7 +71,7 @@ impl<'a> Triage<'a> {
         }
         let mut results = Vec::new();
         for (site, Site { runs, .. }) in self.sites.iter().enumerate() {
-            let records = runs.iter().filter_map(|run| records_of(run, id, &test.name));
+            let records = runs.iter().filter_map(|run| run.records_of(id, &test.name));
             results
                 .extend(records.flat_map(|records| &records.results).map(|result| (site, result)));
         }
@@ -124,7 +124,7 @@ impl<'a> Triage<'a> {
     ) -> Result<Option<Kind>, Left> {
         let (request, stack) = (self.request, &self.sites[spot.site].machine.stack);
         let (outcome, message) = match &result.judgement.outcome {
-            _ if matches!(stack, Stack::Broken { .. }) => return Ok(None),
+            _ if stack.is_broken() => return Ok(None),
             Outcome::Failed(outcome, message) => (*outcome, message),
             _ if request.matching.is_some() => return Ok(None),
             Outcome::Passed => return Err(Left::UnexpectedPass),
