@@ -8,7 +8,7 @@ use std::process::{Command, Stdio};
 use gpugate_scenario::Scenario;
 use tempfile::TempDir;
 
-use crate::{Fake, Ran};
+use crate::{Fake, Ran, repository};
 
 /// The two ways in which users run tests.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -34,10 +34,6 @@ pub struct Project {
     fake: Fake,
     runtime: TempDir,
     variables: Vec<(String, OsString)>,
-}
-
-fn repository() -> &'static Path {
-    Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).expect("it is harness/testkit")
 }
 
 impl Project {
@@ -92,6 +88,14 @@ impl Project {
     pub fn file(self, path: &str, text: &str) -> Self {
         self.write(path, text);
         self
+    }
+
+    /// Sets cargo's target runner, in place of any earlier one.
+    pub fn set_runner(&self, words: &[&str]) {
+        let config = self.read(".cargo/config.toml");
+        let build = config.split("[target.").next().unwrap_or_default();
+        let runner = format!("{build}[target.'cfg(all())']\nrunner = {words:?}\n");
+        self.write(".cargo/config.toml", &runner);
     }
 
     /// Moves the project to a fresh machine.

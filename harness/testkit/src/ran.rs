@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 use std::path::PathBuf;
-use std::process::Output;
+use std::process::{Command, Output};
 
 use gpugate_rules::{Record, ResultRecord};
 
@@ -37,6 +37,17 @@ impl Ran {
         let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
         let (stdout, stderr) = (text(&output.stdout), text(&output.stderr));
         Self { code: output.status.code(), stdout, stderr, record_files }
+    }
+
+    /// Runs a command whose records are of no interest.
+    pub fn of(command: &mut Command) -> Self {
+        Self::new(&command.output().expect("the command starts"), Vec::new())
+    }
+
+    /// Its standard output, as JSON.
+    #[track_caller]
+    pub fn json<T: serde::de::DeserializeOwned>(&self) -> T {
+        serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("{error}:\n{self}"))
     }
 
     /// Asserts the exit code.

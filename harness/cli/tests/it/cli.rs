@@ -28,6 +28,19 @@ pub fn gpugate(project: &Project, arguments: &str) -> Ran {
     project.output(&mut command(project, arguments))
 }
 
+/// A PATH that starts with the command under test.
+pub fn path_with_gpugate() -> String {
+    let folder = Path::new(GPUGATE).parent().unwrap().display();
+    format!("{folder}:{}", std::env::var("PATH").unwrap())
+}
+
+/// A shell that finds the command under test, and stops at the first failure.
+pub fn shell(project: &Project, script: &str) -> Command {
+    let mut command = project.command("sh");
+    command.args(["-exc", script]).env("PATH", path_with_gpugate());
+    command
+}
+
 /// A PATH that has the Rust toolchain, and not nextest.
 pub fn path_without_nextest() -> OsString {
     let path = std::env::var_os("PATH").unwrap();

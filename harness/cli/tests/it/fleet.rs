@@ -1,16 +1,13 @@
 //! Building once, running in shards on several machines, and merging.
 
 use std::fs;
-use std::path::Path;
-use std::process::Command;
 
 use gpugate_capabilities::Machine;
-use gpugate_testkit::{Project, Scenario};
+use gpugate_testkit::{Page, Project, Scenario};
 
-use crate::cli::{GPUGATE, command, gpugate};
+use crate::cli::{command, gpugate, shell};
 use crate::report::cells;
 
-const MANUAL: &str = include_str!("../../../../docs/ci.md");
 const SLURM: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../ci/slurm");
 const TESTS: &str = r#"use gpugate::gpu_test;
 use rstest::rstest;
@@ -42,17 +39,6 @@ fn archived(name: &str) -> Project {
     project.output(project.command(env!("CARGO")).args(archive)).exited(0);
     gpugate(&project, "run --save-lane h100").exited(0);
     project
-}
-
-/// A shell that finds the command under test.
-fn shell(project: &Project, script: &str) -> Command {
-    let inherited = std::env::var_os("PATH").unwrap();
-    let path = [Path::new(GPUGATE).with_file_name("")]
-        .into_iter()
-        .chain(std::env::split_paths(&inherited));
-    let mut command = project.command("sh");
-    command.args(["-exc", script]).env("PATH", std::env::join_paths(path).unwrap());
-    command
 }
 
 #[test]
@@ -87,30 +73,22 @@ fn three_shards_on_two_machines_give_each_test_once_for_each() {
     gpugate(&project, "report records").exited(1).says("Tesla T4, linux: missing shard 2/3");
 }
 
-/// The manual's blocks in this language.
-fn blocks(language: &str) -> Vec<&'static str> {
-    let fenced = MANUAL.split("```").skip(1).step_by(2);
-    let found =
-        Vec::from_iter(fenced.filter_map(|block| block.strip_prefix(language)?.strip_prefix('\n')));
-    assert!(!found.is_empty(), "the manual has no {language}");
-    found
-}
-
 #[test]
 fn the_manual_can_be_followed_from_top_to_bottom() {
     let project = Project::new("fleet-manual").test("gpu", TESTS).on(&Scenario::h100());
-    for block in blocks("toml") {
+    let page = Page::read("docs/ci.md");
+    for block in &page.blocks("toml") {
         project.write(block.lines().next().unwrap().trim_start_matches("# "), block);
     }
-    project.output(&mut shell(&project, &blocks("sh").concat())).exited(0);
+    project.output(&mut shell(&project, &page.blocks("sh").concat())).exited(0);
     assert!(project.read("summary.md").starts_with("## gpugate: Green\n\n10 passed, 1 skipped"));
 
-    project.write("example.json", blocks("json")[0]);
+    project.write("example.json", &page.blocks("json")[0]);
     gpugate(&project, "plan --machine example.json managed").exited(0).says("gpu.sm is 7.5");
-    project.write("example.jsonl", blocks("jsonl")[0]);
+    project.write("example.jsonl", &page.blocks("jsonl")[0]);
     gpugate(&project, "report example.jsonl").exited(0).says("Green: 1 passed on t4");
     Machine::builtin_names()
-        .for_each(|name| assert!(MANUAL.contains(&format!("`{name}`")), "{name}"));
+        .for_each(|name| assert!(page.text.contains(&format!("`{name}`")), "{name}"));
 }
 
 #[test]

@@ -1,26 +1,13 @@
 //! Runs the examples in `docs/adopting.md` and `docs/commands.md`.
 
-use std::path::Path;
+use gpugate_testkit::{Page, Project, Runner, Scenario, Status};
 
-use gpugate_testkit::{Project, Runner, Scenario, Status};
-
-use crate::cli::{GPUGATE, command, gpugate};
-
-fn page(name: &str) -> String {
-    std::fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join("../../docs").join(name))
-        .unwrap()
-}
-
-/// The code blocks whose first line is a comment that names `file`.
-fn examples<'a>(page: &'a str, file: &str) -> Vec<&'a str> {
-    let blocks = page.split("```").skip(1).step_by(2).filter_map(|block| block.split_once('\n'));
-    let names_file = |code: &&str| code.lines().next().is_some_and(|line| line.ends_with(file));
-    blocks.map(|(_, code)| code).filter(names_file).collect()
-}
+use crate::cli::{command, gpugate, path_with_gpugate};
 
 /// The code spans in each row of the page's tables that starts with `start`.
-fn rows<'a>(page: &'a str, start: &'a str) -> impl Iterator<Item = Vec<&'a str>> {
+fn rows<'a>(page: &'a Page, start: &'a str) -> impl Iterator<Item = Vec<&'a str>> {
     let rows = page
+        .text
         .lines()
         .filter(move |line| line.strip_prefix("| `").is_some_and(|l| l.starts_with(start)));
     rows.map(|row| row.split('`').skip(1).step_by(2).collect())
@@ -28,35 +15,35 @@ fn rows<'a>(page: &'a str, start: &'a str) -> impl Iterator<Item = Vec<&'a str>>
 
 #[test]
 fn the_steps_of_adopting_work() {
-    let page = page("adopting.md");
-    let example = |file| examples(&page, file);
+    let page = Page::read("docs/adopting.md");
+    let example = |file| page.examples(file);
     let project = Project::new("manual-adopting")
-        .file("src/lib.rs", example("src/lib.rs")[0])
-        .file("skiplists/gpu.toml", example("skiplists/gpu.toml")[0]);
+        .file("src/lib.rs", &example("src/lib.rs")[0])
+        .file("skiplists/gpu.toml", &example("skiplists/gpu.toml")[0]);
     gpugate(&project, "run").exited(0).says("Nothing ran: 2 skipped");
 
     let config = project.read(".cargo/config.toml");
-    project.write(".cargo/config.toml", &(config + example(".cargo/config.toml")[0]));
-    let folder = Path::new(GPUGATE).parent().unwrap().display();
-    let path = format!("{folder}:{}", std::env::var("PATH").unwrap());
-    let project = project.env("PATH", path).on(&Scenario::gpus(2));
+    project.write(".cargo/config.toml", &(config + &example(".cargo/config.toml")[0]));
+    let project = project.env("PATH", path_with_gpugate()).on(&Scenario::gpus(2));
     for runner in Runner::BOTH {
         let statuses = project.run(runner, &[]).exited(0).statuses();
         assert_eq!(Vec::from_iter(statuses.into_values()), [Status::Pass; 2]);
     }
 
     let project = project
-        .manifest(example("Cargo.toml")[0])
-        .file("src/lib.rs", example("src/lib.rs")[1])
-        .test("ported", example("tests/ported.rs")[0]);
+        .manifest(&example("Cargo.toml")[0])
+        .file("src/lib.rs", &example("src/lib.rs")[1])
+        .test("ported", &example("tests/ported.rs")[0]);
     gpugate(&project, "run").exited(0).says("Green: 3 passed, 1 skipped");
 }
 
 /// Stand-ins bear the names of one of each kind of cudarc's tests.
 #[test]
 fn the_cudarc_list_gates_each_kind_of_test() {
-    let list = page("cudarc.toml");
-    assert!(page("adopting.md").contains(&format!("in {} lines", list.lines().count())));
+    let list = include_str!("../../../../docs/cudarc.toml");
+    assert!(
+        Page::read("docs/adopting.md").text.contains(&format!("in {} lines", list.lines().count()))
+    );
     let source = "mod driver { mod safe {
             mod core { #[test] fn test_threading() {} #[test] #[ignore] fn test_post_alloc_memory() {} }
             mod launch { #[test] #[ignore] fn test_device_side_assert() {}
@@ -64,7 +51,7 @@ fn the_cudarc_list_gates_each_kind_of_test() {
         mod nvrtc { mod result { #[test] fn test_get_ptx() {} }
                     mod safe { #[test] fn test_compile_options_build_ftz() {} } }";
     let project = Project::new("manual-cudarc").file("src/lib.rs", source);
-    let project = project.file("skiplists/cudarc.toml", &list);
+    let project = project.file("skiplists/cudarc.toml", list);
     let project = project.on(&Scenario::h100().software("libnvrtc.so", [13, 0, 0]));
     let ran = gpugate(&project, "run");
     ran.exited(0).says("needs 2 GPUs").says("Green: 5 passed, 1 skipped");
@@ -73,10 +60,10 @@ fn the_cudarc_list_gates_each_kind_of_test() {
 
 #[test]
 fn the_reference_is_true() {
-    let page = page("commands.md");
+    let page = Page::read("docs/commands.md");
     let config = ".config/gpugate.toml";
     let project = Project::new("manual-commands")
-        .file(config, examples(&page, config)[0])
+        .file(config, &page.examples(config)[0])
         .file("skiplists/empty.toml", "")
         .test(
             "gpu",

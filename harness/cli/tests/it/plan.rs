@@ -37,7 +37,7 @@ fn soak() {}
 
 /// Each test's plan on the first machine.
 fn plans(ran: &Ran) -> BTreeMap<String, Json> {
-    let all: Json = serde_json::from_str(&ran.stdout).unwrap_or_else(|_| panic!("{ran}"));
+    let all: Json = ran.json();
     let first = |test: &Json| (test["test"].as_str().unwrap().to_owned(), test["plans"][0].clone());
     all["tests"].as_array().unwrap().iter().map(first).collect()
 }

@@ -154,8 +154,7 @@ fn a_green_exit_from_nextest_is_not_taken_on_trust() {
     let project = project("run-trust");
     let swallow = "[ \"$2\" = --list ] && exec \"$@\"\n[ -n \"$FAIL\" ] && \"$@\"\nexit 0\n";
     project.write("swallow.sh", swallow);
-    let runner = "[target.'cfg(all())']\nrunner = 'sh swallow.sh'\n";
-    project.write(".cargo/config.toml", &(project.read(".cargo/config.toml") + runner));
+    project.set_runner(&["sh", "swallow.sh"]);
     gpugate(&project, "run").exited(1).says("3 with no result");
     project.output(command(&project, "run").env("FAIL", "1")).exited(1).says("Red: 1 failed");
 }

@@ -54,13 +54,6 @@ flaky = [{ tests = ["flaky"], bug = "FIXTURE-3", matches = "link down" }]
 mark = [{ tests = ["alone*"], exclusive = true }, { tests = ["known_hang"], timeout = "200ms" }]
 "#;
 
-fn set_runner(project: &Project, words: &[&str]) {
-    let config = project.read(".cargo/config.toml");
-    let build = config.split("[target.").next().unwrap();
-    let runner = format!("{build}[target.'cfg(all())']\nrunner = {words:?}\n");
-    project.write(".cargo/config.toml", &runner);
-}
-
 fn verdicts(ran: &Ran) -> BTreeMap<String, Verdict> {
     ran.results().into_iter().map(|(name, result)| (name, result.judgement.verdict)).collect()
 }
@@ -75,7 +68,7 @@ fn plain_tests_get_the_same_verdicts_however_they_are_run() {
         project.output(command(&project, "run").env("PATH", path_without_nextest()));
     assert_eq!(verdicts(without_nextest.exited(0)), verdicts(&first));
 
-    set_runner(&project, &[GPUGATE, "wrap"]);
+    project.set_runner(&[GPUGATE, "wrap"]);
     for runner in Runner::BOTH {
         let ran = project.run(runner, &[]);
         assert_eq!(verdicts(ran.exited(0)), verdicts(&first));
@@ -137,11 +130,11 @@ fn all_else_starts_as_before_and_behind_the_users_runner() {
         |arguments: &str| project.output(project.command(env!("CARGO")).args(arguments.split(' ')));
     let expected = "3 passed, 1 skipped";
 
-    set_runner(&project, &["env", "BEHIND=my runner"]);
+    project.set_runner(&["env", "BEHIND=my runner"]);
     let ran = gpugate(&project, "run -- -- --skip b");
     assert_eq!(ran.exited(0).says(expected).statuses()["own"], Status::Pass);
 
-    set_runner(&project, &[GPUGATE, "wrap", "env", "BEHIND=my runner"]);
+    project.set_runner(&[GPUGATE, "wrap", "env", "BEHIND=my runner"]);
     gpugate(&project, "run -- -- --skip b").exited(0).says(expected);
     gpugate(&project, "run --recheck -- --bins").exited(0).says("explicit panic");
     cargo("run -- --list").exited(7).says("Some(\"--list\")");

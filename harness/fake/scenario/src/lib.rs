@@ -115,6 +115,18 @@ impl Scenario {
         Self::of([Gpu::t4()])
     }
 
+    /// A Jetson Orin.
+    pub fn orin() -> Self {
+        let gpu = Gpu {
+            nvml_name: Some(b"Orin (nvgpu)".to_vec()),
+            uuid_prefix: String::new(),
+            ..Gpu::model("Orin", (8, 7), 15_657, 8)
+        };
+        Self::of([gpu.attribute(attribute::INTEGRATED, 1)])
+            .failing("nvmlDeviceGetVirtualizationMode", 3)
+            .host_file("/proc/device-tree/compatible", "nvidia,p3767-0000\0nvidia,tegra234\0")
+    }
+
     /// `count` H100s that reach each other's memory.
     pub fn gpus(count: usize) -> Self {
         Self::of(vec![Gpu::h100(); count])

@@ -11,7 +11,7 @@ fn saved(scenario: Scenario) -> String {
 
 fn diff(file: &str, now: Scenario, more: &[&str]) -> Ran {
     let rig = on(now);
-    rig.write("saved.json", file);
+    rig.folder.write("saved.json", file);
     rig.run(&[&["probe", "--diff", "saved.json"], more].concat())
 }
 
@@ -20,7 +20,7 @@ fn a_machine_does_not_differ_from_itself_however_the_file_was_saved() {
     let file = saved(Scenario::unequal_pair());
     for file in [file.clone(), format!("\u{feff}{}", file.replace('\n', "\r\n"))] {
         let ran = diff(&file, Scenario::unequal_pair(), &[]);
-        assert_eq!(ran.code, 0, "{}{}", ran.stdout, ran.stderr);
+        ran.exited(0);
     }
 }
 
@@ -28,7 +28,7 @@ fn a_machine_does_not_differ_from_itself_however_the_file_was_saved() {
 fn each_changed_fact_is_shown() {
     let now = Scenario { driver_version: "590.1".into(), ..Scenario::h100() }.without(Library::Egl);
     let ran = diff(&saved(Scenario::h100()), now, &[]);
-    assert_eq!(ran.code, 1);
+    ran.exited(1);
     assert_row(&ran.stdout, "driver.version 580.65.06 590.1");
     assert_row(&ran.stdout, "gpu.egl 0 true false");
     assert_has(&ran.stdout, &["no libEGL"]);
@@ -37,14 +37,14 @@ fn each_changed_fact_is_shown() {
 #[test]
 fn lost_devices_and_peers_are_shown() {
     let ran = diff(&saved(Scenario::gpus(2)), Scenario::gpus(2).peer_access(false), &["--json"]);
-    let differences: serde_json::Value = serde_json::from_str(&ran.stdout).unwrap();
+    let differences: serde_json::Value = ran.json();
     assert_eq!(differences[0], json!({"fact": "peers", "device": 0, "saved": [1], "here": []}));
 
     let ran = diff(&saved(Scenario::h100()), Scenario::no_gpu(), &[]);
     assert_row(&ran.stdout, "stack usable absent");
     assert_row(&ran.stdout, "gpu.count 1 0");
     assert_eq!(
-        diff(&saved(Scenario::h100()), Scenario::h100().failing("cuInit", 803), &[]).code,
+        diff(&saved(Scenario::h100()), Scenario::h100().failing("cuInit", 803), &[]).code.unwrap(),
         3
     );
 }
@@ -54,7 +54,7 @@ fn a_file_that_is_no_machine_is_bad_input() {
     let later = saved(Scenario::no_gpu()).replace("\"format\": 1", "\"format\": 2");
     for (file, cause) in [("{", "line 1"), (&later, "format version 2")] {
         let ran = diff(file, Scenario::no_gpu(), &[]);
-        assert_eq!(ran.code, 2);
+        ran.exited(2);
         assert_has(&ran.stderr, &["saved.json", cause]);
     }
 }

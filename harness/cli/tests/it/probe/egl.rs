@@ -26,7 +26,7 @@ fn each_way_to_have_no_match_gives_its_own_reason() {
     ];
     for (scenario, reason) in cases {
         let ran = on(scenario).mask("0").run(&["probe", "--check", "gpu.egl"]);
-        assert_eq!(ran.code, 1);
+        ran.exited(1);
         assert_has(&ran.stdout, &["gpu.egl is false", reason]);
     }
 }

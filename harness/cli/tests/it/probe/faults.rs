@@ -50,6 +50,6 @@ fn what_nvml_said_before_it_died_is_kept() {
 #[test]
 fn a_timeout_that_does_not_parse_is_refused() {
     let ran = on(Scenario::h100()).env("GPUGATE_PROBE_TIMEOUT", "soon").run(&["probe"]);
-    assert_eq!(ran.code, 2);
+    ran.exited(2);
     assert_has(&ran.stderr, &["GPUGATE_PROBE_TIMEOUT"]);
 }

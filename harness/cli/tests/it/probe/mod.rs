@@ -15,28 +15,21 @@ mod table;
 
 use std::process::Command;
 
-use gpugate_capabilities::{Machine, Reading, Stack};
-use gpugate_testkit::{Fake, Scenario};
-use tempfile::TempDir;
+use gpugate_capabilities::{Machine, Reading};
+use gpugate_testkit::{Fake, Folder, Ran, Scenario};
 
 /// A fake machine, with an empty folder to work in.
 struct Rig {
     fake: Fake,
-    folder: TempDir,
+    folder: Folder,
     variables: Vec<(&'static str, String)>,
-}
-
-struct Ran {
-    code: i32,
-    stdout: String,
-    stderr: String,
 }
 
 /// What `probe --json` said.
 struct Seen(Machine);
 
 fn on(scenario: Scenario) -> Rig {
-    Rig { fake: Fake::new(&scenario), folder: TempDir::new().unwrap(), variables: Vec::new() }
+    Rig { fake: Fake::new(&scenario), folder: Folder::default(), variables: Vec::new() }
 }
 
 impl Rig {
@@ -49,23 +42,15 @@ impl Rig {
         self.env("CUDA_VISIBLE_DEVICES", mask)
     }
 
-    fn write(&self, name: &str, text: &str) {
-        let path = self.folder.path().join(name);
-        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
-        std::fs::write(path, text).unwrap();
-    }
-
     fn run(&self, arguments: &[&str]) -> Ran {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_gpugate"));
-        command.args(arguments).current_dir(&self.folder).env_remove("NEXTEST_WORKSPACE_ROOT");
-        let output = self.fake.apply(&mut command).envs(self.variables.clone()).output().unwrap();
-        let text = |bytes| String::from_utf8(bytes).unwrap();
-        let code = output.status.code().unwrap();
-        Ran { code, stdout: text(output.stdout), stderr: text(output.stderr) }
+        let mut command = Command::new(crate::cli::GPUGATE);
+        command.args(arguments).current_dir(self.folder.root());
+        command.env_remove("NEXTEST_WORKSPACE_ROOT");
+        Ran::of(self.fake.apply(&mut command).envs(self.variables.clone()))
     }
 
     fn check(&self, condition: &str) -> i32 {
-        self.run(&["probe", "--check", condition]).code
+        self.run(&["probe", "--check", condition]).code.unwrap()
     }
 
     fn table(&self) -> String {
@@ -75,8 +60,8 @@ impl Rig {
     #[track_caller]
     fn probe(&self) -> Seen {
         let ran = self.run(&["probe", "--json"]);
-        let machine: Machine = serde_json::from_str(&ran.stdout).expect(&ran.stderr);
-        assert_eq!(ran.code, if matches!(machine.stack, Stack::Broken { .. }) { 3 } else { 0 });
+        let machine: Machine = ran.json();
+        ran.exited(if machine.stack.is_broken() { 3 } else { 0 });
         Seen(machine)
     }
 }

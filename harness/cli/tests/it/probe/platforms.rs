@@ -16,17 +16,6 @@ fn wsl() -> Scenario {
         .host_file("/usr/lib/wsl/lib/libcuda.so.1", "")
 }
 
-fn orin() -> Scenario {
-    let gpu = Gpu {
-        nvml_name: Some(b"Orin (nvgpu)".to_vec()),
-        uuid_prefix: String::new(),
-        ..Gpu::model("Orin", (8, 7), 15_657, 8)
-    };
-    Scenario::of([gpu.attribute(attribute::INTEGRATED, 1)])
-        .failing("nvmlDeviceGetVirtualizationMode", 3)
-        .host_file("/proc/device-tree/compatible", "nvidia,p3767-0000\0nvidia,tegra234\0")
-}
-
 #[test]
 fn wsl_is_linux_under_wddm_and_the_name_comes_from_cuda() {
     let facts = ["os", "wsl", "gpu.driver_model", "gpu.name", "gpu.concurrent_managed_access"];
@@ -57,12 +46,15 @@ fn a_distributions_own_libcuda_under_wsl_is_broken_and_shown() {
 #[test]
 fn orin_is_matched_by_its_bare_uuid() {
     let facts = ["tegra", "gpu.name", "gpu.mig", "gpu.virtualization", "gpu.driver_model"];
-    assert_eq!(on(orin()).probe().first(&facts), ["true", "Orin", "unsupported", "n/a", "n/a"]);
+    assert_eq!(
+        on(Scenario::orin()).probe().first(&facts),
+        ["true", "Orin", "unsupported", "n/a", "n/a"]
+    );
 }
 
 #[test]
 fn orin_does_without_nvml() {
-    let seen = on(orin().without(Library::Nvml)).probe();
+    let seen = on(Scenario::orin().without(Library::Nvml)).probe();
     let facts = ["cuda", "nvml", "gpu.mig", "gpu.mig_instance"];
     assert_eq!(seen.first(&facts), ["true", "false", "n/a", "false"]);
 }

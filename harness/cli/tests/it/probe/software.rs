@@ -53,9 +53,9 @@ fn entry_points_are_looked_up_in_libcuda_or_nvml() {
 fn tools_headers_variables_and_file_systems() {
     let rig = on(Scenario::no_gpu());
     for file in ["kit/bin/nvcc", "kit/bin/notes", "kit/include/only_here.h"] {
-        rig.write(file, "");
+        rig.folder.write(file, "");
     }
-    let bin = rig.folder.path().join("kit/bin");
+    let bin = rig.folder.root().join("kit/bin");
     std::fs::set_permissions(bin.join("nvcc"), PermissionsExt::from_mode(0o755)).unwrap();
     let rig = rig.env("PATH", bin.to_str().unwrap()).env("SET_BUT_EMPTY", "");
     let cases = [

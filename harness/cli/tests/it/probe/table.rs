@@ -29,7 +29,7 @@ fn a_gpu_that_the_mask_hides_is_still_listed() {
 #[test]
 fn a_broken_stack_comes_with_its_fix() {
     let ran = on(Scenario::h100().failing("cuInit", 802)).run(&["probe"]);
-    assert_eq!(ran.code, 3);
+    ran.exited(3);
     assert_row(&ran.stdout, "- 0 - NVIDIA H100");
     assert_has(&ran.stdout, &["CUDA_ERROR_SYSTEM_NOT_READY", "Fix: start nvidia-fabricmanager"]);
 }

@@ -14,7 +14,7 @@ fn a_run_counts_once_however_often_it_is_given() {
         .write("b/deep/copy.jsonl", &log)
         .write("twice.jsonl", log.text.repeat(2));
     let ran = desk.report(&["--json", ".", "a", "a/x.jsonl", "./a/x.jsonl"]);
-    let report: Json = serde_json::from_str(&ran.exited(0).stdout).unwrap();
+    let report: Json = ran.exited(0).json();
     assert_eq!(report["counts"], json!({ "pass": 2 }));
     assert_eq!(report["machines"][0]["runs"].as_array().unwrap().len(), 1);
 }
@@ -72,7 +72,7 @@ fn the_last_run_is_the_newest_that_is_not_a_mere_listing() {
     let desk = Desk::new();
     let leave = |name: &str, hour: u64, log: Log| {
         let path = format!("target/gpugate/{name}.jsonl");
-        let file = File::open(desk.write(&path, log).0.path().join(&path)).unwrap();
+        let file = File::open(desk.write(&path, log).0.path(&path)).unwrap();
         file.set_modified(SystemTime::UNIX_EPOCH + Duration::from_hours(hour)).unwrap();
     };
     leave("listing", 3, Log::plain("listing", None).on("t4").planned(&["a"]));
@@ -99,8 +99,8 @@ fn version_1_files_are_read() {
     desk.write("records.jsonl", include_str!("../../samples/records-v1.jsonl"));
     desk.write("ci/machines/t4.json", include_str!("../../samples/machine-v1.json"));
     insta::assert_snapshot!(desk.report(&[".", "--all", "--expect-lanes"]).exited(1).stdout);
-    let path = desk.0.path().join("ci/machines/t4.json");
-    let lane = gpugate_exec::read_machine_file(&path, desk.0.path()).unwrap();
+    let path = desk.0.path("ci/machines/t4.json");
+    let lane = gpugate_exec::read_machine_file(&path, desk.0.root()).unwrap();
     assert_eq!(lane.machine.devices[0].name(), "Tesla T4");
     assert!(lane.allows_body_skip(&"sample::gpu".into(), "skips_itself"));
 }

@@ -5,37 +5,33 @@ mod files;
 mod formats;
 mod merging;
 
-use std::fs;
 use std::process::Command;
 
 use gpugate_capabilities::Machine;
-use gpugate_testkit::Ran;
+use gpugate_testkit::{Folder, Ran};
 use serde_json::{Value as Json, json};
-use tempfile::TempDir;
 
 /// An empty workspace to keep records in.
-struct Desk(TempDir);
+struct Desk(Folder);
 
 impl Desk {
     fn new() -> Self {
-        Self(TempDir::new().unwrap())
+        Self(Folder::default())
     }
 
     fn write(&self, path: &str, contents: impl AsRef<[u8]>) -> &Self {
-        let path = self.0.path().join(path);
-        fs::create_dir_all(path.parent().unwrap()).unwrap();
-        fs::write(path, contents).unwrap();
+        self.0.write(path, contents);
         self
     }
 
     fn read(&self, path: &str) -> String {
-        fs::read_to_string(self.0.path().join(path)).unwrap()
+        self.0.read(path)
     }
 
     fn report(&self, arguments: &[&str]) -> Ran {
         let mut command = Command::new(crate::cli::GPUGATE);
-        command.env_clear().current_dir(&self.0).arg("report").args(arguments);
-        Ran::new(&command.output().unwrap(), Vec::new())
+        command.env_clear().current_dir(self.0.root()).arg("report").args(arguments);
+        Ran::of(&mut command)
     }
 
     /// `machine test status` for each cell of the report on the whole folder.
@@ -45,7 +41,7 @@ impl Desk {
 }
 
 pub fn cells(ran: &Ran) -> Vec<String> {
-    let report: Json = serde_json::from_str(&ran.stdout).unwrap_or_else(|_| panic!("{ran}"));
+    let report: Json = ran.json();
     let mut cells = Vec::new();
     for test in report["tests"].as_array().unwrap() {
         for result in test["results"].as_array().unwrap() {

@@ -122,19 +122,18 @@ fn findings_are_placed_for_github_and_in_json() {
     let stage = Stage::new("");
     stage.write("skiplists/a,b.toml", "\u{feff}[[skip]] # é\r\n\"5%\\n::x\" = 1\r\n");
     let mut check = stage.command(GPUGATE);
-    check.env("GITHUB_ACTIONS", "true").env("GITHUB_WORKSPACE", stage.0.path().parent().unwrap());
+    check.env("GITHUB_ACTIONS", "true").env("GITHUB_WORKSPACE", stage.root().parent().unwrap());
     let ran = Ran::new(&check.args(["skiplist", "check"]).output().unwrap(), Vec::new());
     let commands = ran.exited(1).stdout.lines().filter(|line| line.trim_start().starts_with("::"));
     let expected = format!(
         "::error file={}/skiplists/a%2Cb.toml,line=2,col=1,endColumn=10::unknown key `5%25\\n::x`: \
          expected one of: tests, binary, review_by, when, reason, bug",
-        stage.0.path().file_name().unwrap().display()
+        stage.root().file_name().unwrap().display()
     );
     assert_eq!(Vec::from_iter(commands), [expected]);
 
     stage.write("skiplists/a,b.toml", "\u{feff}[[skip");
-    let found: serde_json::Value =
-        serde_json::from_str(&stage.skiplist("check --json").stdout).unwrap();
+    let found: serde_json::Value = stage.skiplist("check --json").json();
     assert_eq!((&found[0]["line"], &found[0]["column"]), (&1.into(), &7.into()));
     stage.skiplist("check").exited(1).says("skiplists/a,b.toml:1:7");
 }

@@ -38,8 +38,7 @@ fn text_stays_text() {
     let mut add = stage.command(GPUGATE);
     let added = add.args(["skiplist", "add", "skip", text, "--reason", text]).output().unwrap();
     assert!(added.status.success() && !added.stdout.contains(&0x1b));
-    let rows: serde_json::Value =
-        serde_json::from_str(&stage.skiplist("list --json").stdout).unwrap();
+    let rows: serde_json::Value = stage.skiplist("list --json").json();
     assert_eq!((&rows[0]["patterns"][0], &rows[0]["reason"]), (&text.into(), &text.into()));
     assert_eq!(stage.skiplist("list").never_says("\u{1b}").stdout.lines().count(), 2);
 }
@@ -59,21 +58,20 @@ fn a_command_that_fails_changes_nothing() {
         stage.skiplist(line).exited(2).says(said);
     }
     stage.write("skiplists/locked.toml", list);
-    let locked = stage.0.path().join("skiplists/locked.toml");
+    let locked = stage.path("skiplists/locked.toml");
     fs::set_permissions(locked, Permissions::from_mode(0o444)).unwrap();
     stage.skiplist("remove a").exited(2).says("skiplists/locked.toml").says("read-only");
     stage.write("skiplists/torn.toml", "[[skip");
     stage.skiplist("remove a").exited(2).says("skiplists/torn.toml:1");
     assert_eq!(stage.read(LIST), list);
-    assert_eq!(fs::read_dir(stage.0.path().join("skiplists")).unwrap().count(), 3);
+    assert_eq!(fs::read_dir(stage.path("skiplists")).unwrap().count(), 3);
 }
 
 #[test]
 fn an_entry_joins_its_bugs_list_and_a_link_and_its_mode_survive() {
     let stage = Stage::new("");
     stage.write("shared.toml", "[[skip]]\ntests = 'a'\nbug = 'FIXTURE-7'\n");
-    let (shared, link) =
-        (stage.0.path().join("shared.toml"), stage.0.path().join("skiplists/b.toml"));
+    let (shared, link) = (stage.path("shared.toml"), stage.path("skiplists/b.toml"));
     fs::set_permissions(&shared, Permissions::from_mode(0o664)).unwrap();
     symlink(&shared, &link).unwrap();
     stage.skiplist("add skip b --bug fixture-7").says("to skiplists/b.toml");

@@ -11,6 +11,7 @@ mod update;
 
 use std::collections::BTreeSet;
 use std::fs;
+use std::ops::Deref;
 use std::process::Command;
 
 use gpugate_capabilities::{FormatVersion, Machine, Names};
@@ -19,8 +20,7 @@ use gpugate_rules::{
     Attempt, BinaryId, Failure, Harness, Judgement, Lane, LaneSuite, Outcome, Plan, PlanRecord,
     Planned, Planner, Record, ResultRecord, SuiteRecord, Test, Verdict, judge,
 };
-use gpugate_testkit::Ran;
-use tempfile::TempDir;
+use gpugate_testkit::{Folder, Ran};
 
 use crate::cli::{GPUGATE, gpugate, words};
 
@@ -37,45 +37,42 @@ fn fails(message: &str) -> Outcome {
 
 /// A workspace with nothing to build. Its runs are played through the real rules and lists, with
 /// given outcomes in place of bodies, and recorded in `runs/`.
-struct Stage(TempDir);
+struct Stage(Folder);
+
+impl Deref for Stage {
+    type Target = Folder;
+
+    fn deref(&self) -> &Folder {
+        &self.0
+    }
+}
 
 impl Stage {
     fn new(list: &str) -> Self {
-        let stage = Self(TempDir::new().unwrap());
+        let stage = Self(Folder::default());
         stage.write(LIST, list);
         stage
     }
 
-    fn write(&self, path: &str, text: &str) {
-        let path = self.0.path().join(path);
-        fs::create_dir_all(path.parent().unwrap()).unwrap();
-        fs::write(path, text).unwrap();
-    }
-
-    fn read(&self, path: &str) -> String {
-        fs::read_to_string(self.0.path().join(path)).unwrap()
-    }
-
     fn command(&self, program: &str) -> Command {
         let mut command = Command::new(program);
-        command.env_clear().env("GPUGATE_RUNTIME_DIR", self.0.path()).current_dir(&self.0);
+        command.env_clear().env("GPUGATE_RUNTIME_DIR", self.root()).current_dir(self.root());
         command
     }
 
     fn skiplist(&self, line: &str) -> Ran {
-        let output = self.command(GPUGATE).arg("skiplist").args(words(line)).output();
-        Ran::new(&output.unwrap(), Vec::new())
+        Ran::of(self.command(GPUGATE).arg("skiplist").args(words(line)))
     }
 
     fn save_lane(&self, name: &str, tests: &[&str]) {
         let tests = [(BINARY.into(), BTreeSet::from_iter(tests.iter().map(|t| t.to_string())))];
         let suite = Some(LaneSuite { tests: tests.into(), ..LaneSuite::default() });
         let lane = Lane { name: name.into(), machine: machine(name), suite };
-        self.write(&format!("ci/machines/{name}.json"), &serde_json::to_string(&lane).unwrap());
+        self.write(&format!("ci/machines/{name}.json"), serde_json::to_string(&lane).unwrap());
     }
 
     fn plans(&self, machine: &Machine, tests: &[(&str, Outcome)]) -> Vec<Plan> {
-        let skiplist = lists::load(&Workspace::at(self.0.path().into()).unwrap()).unwrap();
+        let skiplist = lists::load(&Workspace::at(self.root().into()).unwrap()).unwrap();
         let harness = if machine.devices.is_empty() { Harness::Foreign } else { Harness::Gpugate };
         let planner = Planner { machine, names: &Names::default(), harness };
         let plan = |name| planner.recheck(&skiplist.rules(&BINARY.into(), &Test::named(name)));
@@ -86,8 +83,8 @@ impl Stage {
     /// Gives the tests that are red.
     fn play(&self, machine: &Machine, tests: &[(&str, Outcome)]) -> Vec<String> {
         let binary = BinaryId::from(BINARY);
-        let run = fs::read_dir(self.0.path().join("runs")).map_or(0, Iterator::count).to_string();
-        let file = RecordFile::open(&self.0.path().join(format!("runs/{run}.jsonl"))).unwrap();
+        let run = fs::read_dir(self.path("runs")).map_or(0, Iterator::count).to_string();
+        let file = RecordFile::open(&self.path(&format!("runs/{run}.jsonl"))).unwrap();
         let mut records = vec![Record::Suite(SuiteRecord {
             format: FormatVersion,
             run,
