@@ -9,6 +9,7 @@ mod lanes;
 mod manual;
 mod plan;
 mod probe;
+mod readme;
 mod report;
 mod run;
 mod skiplist;
