@@ -29,6 +29,9 @@ pub struct Lane {
 pub struct LaneSuite {
     /// Every test.
     pub tests: TestSet,
+    /// Those that an `#[ignore]` held back.
+    #[serde(default, skip_serializing_if = "TestSet::is_empty")]
+    pub ignored: TestSet,
     /// Those that called `skip!`.
     pub body_skips: TestSet,
 }

@@ -105,8 +105,9 @@ impl Arguments {
                 Arg::Long(name) => name.to_owned(),
                 Arg::Short(letter) => letter.to_string(),
                 Arg::Value(filter) => {
-                    let (name, value) = (String::new(), Some(filter));
-                    options.push(Argument { role: Role::Filter, name, value });
+                    // A script's unset "$FILTER" picks every test, and must lift no guard.
+                    let role = if filter.is_empty() { Role::List } else { Role::Filter };
+                    options.push(Argument { role, name: String::new(), value: Some(filter) });
                     continue;
                 }
             };

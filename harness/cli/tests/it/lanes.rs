@@ -115,7 +115,7 @@ fn a_lane_misses_whole_sets_of_tests() {
     gpugate(&project, "run --save-lane h100 --features cuda").exited(0);
     gpugate(&project, "run --lane h100 -- --features cuda").exited(0);
 
-    for arguments in ["", "-p lanes-lost", "-- --partition hash:1/2"] {
+    for arguments in ["", "''", "-p lanes-lost", "-- --partition hash:1/2"] {
         let lost = gpugate(&project, &format!("run --lane h100 {arguments}"));
         lost.exited(1).says("every test of lanes-lost::extra, module `kernels` of lanes-lost::gpu");
         assert!(seal(&lost).complaints[0].ends_with("`gpugate run --save-lane h100`"));
@@ -127,6 +127,26 @@ fn a_lane_misses_whole_sets_of_tests() {
     gpugate(&project, "run").exited(1);
     gpugate(&project, "run --save-lane h100").exited(0);
     gpugate(&project, "run").exited(0);
+}
+
+#[test]
+fn a_lane_misses_a_set_of_tests_that_is_now_ignored() {
+    let source = r#"gpugate::main!();
+        #[gpugate::test] fn host() {}
+        mod kernels {
+            #[gpugate::gpu_test] #[cfg_attr(not(feature = "cuda"), ignore)] fn add() {}
+        }
+        mod soak { #[gpugate::gpu_test] #[ignore] fn overnight() {} }"#;
+    let project = project("lanes-ignored").file("tests/gpu.rs", source);
+    gpugate(&project, "run --save-lane h100 --features cuda").exited(0);
+    gpugate(&project, "run --lane h100 --features cuda").exited(0);
+    gpugate(&project, "run --lane h100")
+        .exited(1)
+        .says(": module `kernels` of lanes-ignored::gpu.");
+    gpugate(&project, "run --lane h100 -- --run-ignored all").exited(0);
+
+    gpugate(&project, "run --save-lane h100 -- --run-ignored all").exited(0);
+    gpugate(&project, "run --lane h100 --features cuda").exited(1).says("module `soak`");
 }
 
 #[test]

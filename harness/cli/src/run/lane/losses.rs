@@ -1,6 +1,6 @@
 //! Finds the sets of a lane's tests that a run has lost.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use gpugate_rules::{Lane, Test};
 
@@ -9,16 +9,21 @@ use crate::records::Run;
 use crate::words;
 
 /// Says which whole sets of the lane's tests the run lacks. Single tests come and go every day.
+/// An ignored test counts as lacking, since `cfg_attr` often ties `#[ignore]` to a feature.
 pub fn losses(lane: &Lane, reach: &Reach, run: &Run) -> Option<String> {
-    let mut lost = Vec::new();
-    for (binary, saved) in lane.suite.as_ref()?.tests.iter().filter(|(b, _)| reach.covers(b)) {
-        let now = functions(run.tests.get(binary).into_iter().flat_map(BTreeMap::keys));
-        let sets = lost_sets(&functions(saved), &now);
+    let (suite, mut lost) = (lane.suite.as_ref()?, Vec::new());
+    for (binary, saved) in suite.tests.iter().filter(|(binary, _)| reach.covers(binary)) {
+        let ignored = suite.ignored.get(binary);
+        let saved = saved.iter().filter(|name| ignored.is_none_or(|all| !all.contains(*name)));
+        let now = run.tests.get(binary).into_iter().flatten();
+        let now = now.filter(|(_, test)| !reach.ignores(test)).map(|(name, _)| name);
+        let sets = lost_sets(&functions(saved), &functions(now));
         lost.extend(sets.into_iter().map(|set| format!("{set} of {binary}")));
     }
     (!lost.is_empty()).then(|| {
         format!(
-            "lane `{}` has tests that this build lacks: {}. Is a feature or a package left out? {}",
+            "lane `{}` has tests that this build lacks or ignores: {}. Is a feature or a package \
+             left out? {}",
             lane.name,
             words::some(lost, 8),
             Lane::how_to_save(&lane.name)

@@ -6,14 +6,14 @@ mod saving;
 use std::collections::BTreeSet;
 
 use gpugate_capabilities::Wildcard;
-use gpugate_rules::BinaryId;
+use gpugate_rules::{BinaryId, Planned};
 pub use losses::losses;
 pub use saving::{BrokenStack, Saving};
 
 use super::arguments::{Arguments, Role};
 use super::stage::Stage;
 use crate::project::Project;
-use crate::records::Run;
+use crate::records::{Run, TestRecords};
 
 /// The binaries of which a run can say what tests they have, if only by lacking them.
 pub struct Reach {
@@ -22,6 +22,7 @@ pub struct Reach {
     excluded: Vec<Wildcard>,
     /// Those that were built, and that a filter kept from being listed.
     unlisted: BTreeSet<BinaryId>,
+    runs_ignored: bool,
 }
 
 impl Reach {
@@ -35,7 +36,12 @@ impl Reach {
         }
         let mut unlisted = stage.gated.clone();
         unlisted.retain(|binary| !run.tests.contains_key(binary));
-        Self { packages, excluded: arguments.values("exclude").map(name).collect(), unlisted }
+        let excluded = arguments.values("exclude").map(name).collect();
+        Self { packages, excluded, unlisted, runs_ignored: arguments.runs_ignored() }
+    }
+
+    fn ignores(&self, test: &TestRecords) -> bool {
+        !self.runs_ignored && matches!(test.plan, Some(Planned::Ignored(_)))
     }
 
     fn covers(&self, binary: &BinaryId) -> bool {

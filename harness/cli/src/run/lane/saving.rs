@@ -59,7 +59,8 @@ impl Saving {
 
         let mut suite = LaneSuite::default();
         if let Some(Lane { machine: mut earlier, suite: Some(saved), .. }) = self.earlier {
-            suite.tests = saved.tests.into_iter().filter(|(b, _)| !reach.covers(b)).collect();
+            let beyond = |set: TestSet| set.into_iter().filter(|(b, _)| !reach.covers(b)).collect();
+            (suite.tests, suite.ignored) = (beyond(saved.tests), beyond(saved.ignored));
             let is_unseen = |binary: &BinaryId, name: &String| {
                 let test = run.records_of(binary, name);
                 test.map_or(!reach.covers(binary), |test| test.results.is_empty())
@@ -76,6 +77,9 @@ impl Saving {
         }
         for (binary, name, test) in run.tests() {
             add(&mut suite.tests, binary, name);
+            if reach.ignores(test) {
+                add(&mut suite.ignored, binary, name);
+            }
             if test.results.iter().any(|result| result.judgement.verdict == Verdict::Skip) {
                 add(&mut suite.body_skips, binary, name);
             }
