@@ -11,8 +11,8 @@ use anyhow::{Result, bail, ensure};
 use gpugate_exec::{Context, RecordFile, Workspace};
 pub use run::{Run, TestRecords};
 
-use crate::parallel;
 use crate::project::Project;
+use crate::{output, parallel};
 
 /// Deep enough for any layout of downloaded artifacts.
 const MAX_DEPTH: usize = 16;
@@ -52,10 +52,13 @@ pub fn any(project: &Project) -> Result<bool> {
 fn last(folder: &Path) -> Result<Vec<Run>> {
     let mut files = Workspace::files_in(folder, RecordFile::EXTENSION)?;
     files.sort_by_cached_key(|file| Reverse(file.metadata().and_then(|m| m.modified()).ok()));
-    let mut listing = Vec::new();
+    let mut listing = Vec::<Run>::new();
     for file in files {
         let runs = lines::read(&file)?;
         if !runs.iter().all(Run::is_listing) {
+            if let Some(Run { id, .. }) = listing.first() {
+                output::note(&format!("passing over run {id}, which is newer, but ran no test"));
+            }
             return Ok(runs);
         }
         if listing.is_empty() {

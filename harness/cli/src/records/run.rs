@@ -109,11 +109,13 @@ impl TestRecords {
     }
 
     /// The worst result, and what it counts as: a failure that nextest's retry made good is flaky.
+    /// A retry that skips itself makes nothing good.
     pub fn worst(&self) -> Option<(Verdict, &ResultRecord)> {
         let counted = self.results.iter().enumerate().map(|(index, result)| {
             let mut retries = self.results[index + 1..].iter().take_while(|later| later.retry);
             let verdict = result.judgement.verdict;
-            let is_made_good = verdict.is_red() && retries.any(|r| !r.judgement.verdict.is_red());
+            let is_good = |later: Verdict| !later.is_red() && later != Verdict::Skip;
+            let is_made_good = verdict.is_red() && retries.any(|r| is_good(r.judgement.verdict));
             (if is_made_good { Verdict::Flaky } else { verdict }, result)
         });
         counted.max_by_key(|(verdict, _)| *verdict)

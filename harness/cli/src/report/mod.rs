@@ -76,9 +76,17 @@ pub fn run(args: Args, project: &Project) -> Result<Exit> {
         );
     }
     let mut merger = Merger::default();
-    records::for_each(&args.records, project, |run| merger.add(&run))?;
+    let mut unsealed = Vec::new();
+    records::for_each(&args.records, project, |run| {
+        unsealed.extend(run.seal.is_none().then(|| run.id.clone()));
+        merger.add(&run);
+    })?;
     let mut report = merger.finish();
-    hold_to_demands(&mut report, &args, project)?;
+    if args.deny_unsealed {
+        let problem = |id| format!("--deny-unsealed is set, and run {id} is not sealed");
+        report.problems.extend(unsealed.iter().map(problem));
+    }
+    demand_lanes(&mut report, &args, project)?;
     let saved = parallel::map("Writing reports", &Vec::from_iter(files), |(path, format)| {
         save(path, |out| format(out, &report, &links)).context("write", path)
     });
@@ -90,12 +98,7 @@ pub fn run(args: Args, project: &Project) -> Result<Exit> {
     Ok(if report.light() == Light::Red { Exit::DoesNotHold } else { Exit::Fine })
 }
 
-fn hold_to_demands(report: &mut Report, args: &Args, project: &Project) -> Result<()> {
-    for column in &mut report.columns {
-        if args.deny_unsealed && column.runs.iter().any(|run| !run.sealed) {
-            column.problems.push("--deny-unsealed is set, and a run is not sealed".to_owned());
-        }
-    }
+fn demand_lanes(report: &mut Report, args: &Args, project: &Project) -> Result<()> {
     let lanes = match &args.expect_lanes {
         None => return Ok(()),
         Some(names) if names.is_empty() => {

@@ -79,6 +79,15 @@ fn unsealed_records_are_reported_and_never_called_green() {
 }
 
 #[test]
+fn a_plain_run_that_died_before_its_first_result_is_unsealed_too() {
+    let desk = Desk::new();
+    desk.write("x.jsonl", green("x", "t4"));
+    desk.write("y.jsonl", Log::plain("y", Some("l4")).on("l4").planned(&["a", "b"]));
+    desk.report(&["."]).exited(0).says("run y listed tests, and ran none");
+    desk.report(&[".", "--deny-unsealed"]).exited(1).says("run y is not sealed");
+}
+
+#[test]
 fn a_run_that_skipped_everything_is_not_called_green() {
     let log = Log::started("x", None, None).on("no-gpu").skip("a", "needs a GPU").seal(&["a"], 0);
     Desk::new().write("x.jsonl", log).report(&["."]).exited(0).says("Nothing ran: 1 skipped");

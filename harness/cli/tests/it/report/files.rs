@@ -79,7 +79,7 @@ fn the_last_run_is_the_newest_that_is_not_a_mere_listing() {
     desk.report(&[]).exited(1).says("listed tests, and ran none");
     leave("z", 1, green("z", "older"));
     leave("a", 2, green("a", "newer"));
-    desk.report(&[]).exited(0).says("Green: 2 passed on newer");
+    desk.report(&[]).exited(0).says("Green: 2 passed on newer").says("passing over run listing");
     leave("skips", 4, Log::plain("skips", None).on("no-gpu").skip("a", "needs a GPU"));
     desk.report(&[]).says("Nothing ran");
 }

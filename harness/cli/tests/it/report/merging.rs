@@ -71,6 +71,14 @@ fn only_a_retry_makes_a_failure_flaky() {
 }
 
 #[test]
+fn a_retry_that_skips_itself_makes_no_failure_good() {
+    let skipped = json!({ "verdict": "skip", "outcome": { "skipped": "the device is gone" } });
+    let log = Log::started("x", Some("t4"), None).on("t4").planned(&["a"]).fail("a", "wrong sum");
+    let log = log.result("a", skipped, "", true).seal(&["a"], 0);
+    assert_eq!(Desk::new().write("x.jsonl", log).cells(), ["t4 a fail"]);
+}
+
+#[test]
 fn a_binary_that_is_planned_twice_counts_once_by_its_last_plans() {
     let log = Log::started("x", Some("t4"), None).on("t4").planned(&["a", "b"]).pass("a");
     let log = log.on("t4").planned(&["a"]).skip("b", "not now").seal(&["a", "b"], 0);
