@@ -1,6 +1,6 @@
 //! Tells a test that is gone from one that a feature or a platform leaves out of this build.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fs;
 use std::ops::Bound;
 use std::path::Path;
@@ -14,28 +14,50 @@ pub struct Sources<'a> {
     known: &'a Known,
     /// The names of the modules and test functions in the workspace's Rust files.
     declared: BTreeSet<String>,
+    /// The names that more test functions have in the source than in the build.
+    outnumbered: BTreeSet<String>,
     /// The segments of the names of the tests that were built.
     built: HashMap<&'a BinaryId, BTreeSet<&'a str>>,
 }
 
+#[derive(Default)]
+struct Declarations {
+    modules: BTreeSet<String>,
+    /// How many test functions have each name.
+    functions: HashMap<String, usize>,
+}
+
 impl<'a> Sources<'a> {
     pub fn scan(root: &Path, known: &'a Known) -> Self {
-        let (mut declared, mut built) = (BTreeSet::new(), HashMap::<_, BTreeSet<_>>::new());
-        walk(root, &mut declared);
+        let (mut found, mut built) = (Declarations::default(), HashMap::<_, BTreeSet<_>>::new());
+        walk(root, &mut found);
+        let Declarations { modules: mut declared, mut functions } = found;
+        declared.extend(functions.keys().cloned());
+        let mut paths = HashSet::new();
         for (binary, known) in known.tests().filter(|(_, known)| known.is_built) {
             built.entry(binary).or_default().extend(known.test.name.split("::"));
+            paths.extend(known.test.names().map(|path| (binary, path)));
         }
-        Self { known, declared, built }
+        for name in paths.into_iter().filter_map(|(_, path)| path.rsplit("::").next()) {
+            if let Some(count) = functions.get_mut(name) {
+                *count = count.saturating_sub(1);
+            }
+        }
+        functions.retain(|_, unbuilt| *unbuilt > 0);
+        Self { known, declared, outnumbered: functions.into_keys().collect(), built }
     }
 
-    /// Whether the source has every segment of `pattern`, and the build lacks one.
+    /// Whether the source has every segment of `pattern`, and the build lacks one. It may still
+    /// have a namesake of that one, as `cpu::add` is of `gpu::add`.
     pub fn hides(&self, entry: &Entry, pattern: &Wildcard) -> bool {
         let pattern = pattern.to_string();
         let segments = pattern.split("::").take_while(|segment| !segment.starts_with("case_"));
         let mut segments = segments.filter(|segment| *segment != "*").map(Wildcard::new);
         let built =
             Vec::from_iter(self.known.binaries_of(entry).filter_map(|(id, _)| self.built.get(id)));
-        let is_unbuilt = |segment: Wildcard| !built.iter().any(|names| holds(names, &segment));
+        let is_unbuilt = |segment: Wildcard| {
+            holds(&self.outnumbered, &segment) || !built.iter().any(|names| holds(names, &segment))
+        };
         segments.clone().all(|segment| holds(&self.declared, &segment)) && segments.any(is_unbuilt)
     }
 }
@@ -48,7 +70,7 @@ fn holds<T: std::borrow::Borrow<str> + Ord>(names: &BTreeSet<T>, segment: &Wildc
 
 /// What cannot be read cannot be built either, so it is passed over. So are links, hidden
 /// folders, and the build folders that cargo tags as caches.
-fn walk(folder: &Path, declared: &mut BTreeSet<String>) {
+fn walk(folder: &Path, declared: &mut Declarations) {
     for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
         let (path, name) = (entry.path(), entry.file_name());
         if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
@@ -61,14 +83,16 @@ fn walk(folder: &Path, declared: &mut BTreeSet<String>) {
     }
 }
 
-fn declarations(source: &str, declared: &mut BTreeSet<String>) {
+fn declarations(source: &str, declared: &mut Declarations) {
     let (mut is_test, mut previous) = (false, "");
     for line in source.lines().map(str::trim_start).filter(|line| !line.starts_with("//")) {
         is_test |= line.contains("#[") && line.contains("test");
         for word in line.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|w| !w.is_empty())
         {
-            if previous == "mod" || previous == "fn" && std::mem::take(&mut is_test) {
-                declared.insert(word.to_owned());
+            if previous == "mod" {
+                declared.modules.insert(word.to_owned());
+            } else if previous == "fn" && std::mem::take(&mut is_test) {
+                *declared.functions.entry(word.to_owned()).or_default() += 1;
             }
             previous = word;
         }

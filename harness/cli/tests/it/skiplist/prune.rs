@@ -1,8 +1,9 @@
 //! What `prune` takes for evidence.
 
 use gpugate_rules::Outcome::{self, Passed};
+use gpugate_testkit::Project;
 
-use super::{LIST, Stage, fails, machine};
+use super::{LIST, Stage, fails, gpugate, machine};
 
 const ACCEPT: &str = "prune runs --accept";
 
@@ -76,4 +77,21 @@ fn a_pass_on_one_device_says_nothing_of_the_entry_for_another() {
     stage.play(&mixed, &[("a", Passed)]);
     stage.skiplist(ACCEPT).exited(0);
     assert_eq!(stage.read(LIST), kept);
+}
+
+#[test]
+fn a_test_behind_a_feature_keeps_its_entry_although_a_namesake_is_built() {
+    let source = r#"mod cpu {
+            #[test] fn add() {}
+            #[test] fn moved() {}
+        }
+        mod gpu {
+            #[test] fn parses() {}
+            #[cfg(feature = "cuda")] #[test] fn add() {}
+        }"#;
+    let project = Project::new("list-namesake").manifest("[features]\ncuda = []\n");
+    let project = project.file("src/lib.rs", source);
+    project.write(LIST, &xfail("['gpu::add', 'gpu::moved']", ""));
+    gpugate(&project, "skiplist prune --accept").exited(0).says("`gpu::add` stays");
+    assert_eq!(project.read(LIST), xfail("['gpu::add']", ""));
 }
