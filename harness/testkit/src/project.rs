@@ -113,7 +113,8 @@ impl Project {
     pub fn write(&self, path: &str, text: &str) {
         let (old, new) = (self.root.with_extension("old").join(path), self.path(path));
         fs::create_dir_all(new.parent().expect("it is below the root")).expect("a folder");
-        if fs::read(&old).is_ok_and(|kept| kept == text.as_bytes()) {
+        // In place of a newer file, the old one would look to cargo as if it were built.
+        if !new.exists() && fs::read(&old).is_ok_and(|kept| kept == text.as_bytes()) {
             fs::rename(old, new).expect("the file moves back");
         } else {
             fs::remove_file(old).ok();
