@@ -211,7 +211,8 @@ impl Seats {
     /// it suits. Returns it if it must be sent away instead.
     pub fn give_back(&mut self, id: u64, mut worker: Worker, duration: Duration) -> Option<Worker> {
         if !worker.devices.is_empty() {
-            self.pace.test_ended(duration);
+            let workers = self.seats.iter().filter(|seat| !seat.leased.is_empty()).count();
+            self.pace.test_ended(duration, workers as u32);
         }
         // Free memory is the whole device's, so what the other contexts take is allowed for.
         let (gone, total) = worker.memory;
