@@ -1,6 +1,7 @@
 //! Doing many slow things at once.
 
 use std::io::Write;
+use std::panic::resume_unwind;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
@@ -47,20 +48,32 @@ pub fn map<T: Sync, R: Send>(task: &str, items: &[T], work: impl Fn(&T) -> R + S
 }
 
 /// Hands `take` the `work` on each item in order, until it fails. Few results are held at once.
-pub fn stream<T: Sync, R: Send, E>(
+///
+/// Each result is taken and dropped on the thread that made it: freeing a large one on another
+/// thread would fight its maker for the allocator's lock.
+pub fn stream<T: Sync, R, E: Send, F: FnMut(&mut R) -> Result<(), E> + Send>(
     items: &[T],
     work: impl Fn(&T) -> R + Sync,
-    mut take: impl FnMut(R) -> Result<(), E>,
+    take: F,
 ) -> Result<(), E> {
-    let threads = std::thread::available_parallelism().map_or(1, usize::from).clamp(2, MOST_HELD);
+    let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MOST_HELD);
+    // `take` goes round a ring of threads. One that fails drops its link, which ends the others.
+    let (mut senders, receivers): (Vec<_>, Vec<_>) = (0..threads).map(|_| mpsc::channel()).unzip();
+    senders[0].send(take).ok();
+    senders.rotate_left(1);
     std::thread::scope(|scope| {
-        let start = |first| {
-            let (work, (sender, receiver)) = (&work, mpsc::sync_channel(0));
-            let mut mine = items.iter().skip(first).step_by(threads);
-            scope.spawn(move || mine.try_for_each(|item| sender.send(work(item)).ok()));
-            receiver
+        let start = |(first, (next, turns)): (usize, (mpsc::Sender<F>, mpsc::Receiver<F>))| {
+            let work = &work;
+            scope.spawn(move || {
+                for mut result in items.iter().skip(first).step_by(threads).map(work) {
+                    let Ok(mut take) = turns.recv() else { break };
+                    take(&mut result)?;
+                    next.send(take).ok();
+                }
+                Ok(())
+            })
         };
-        let receivers = Vec::from_iter((0..threads).map(start));
-        receivers.iter().cycle().map_while(|receiver| receiver.recv().ok()).try_for_each(&mut take)
+        let ring = Vec::from_iter(senders.into_iter().zip(receivers).enumerate().map(start));
+        ring.into_iter().try_for_each(|thread| thread.join().unwrap_or_else(|e| resume_unwind(e)))
     })
 }

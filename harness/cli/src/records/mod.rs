@@ -7,7 +7,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 use gpugate_exec::{Context, RecordFile, Workspace};
 pub use run::{Run, TestRecords};
 
@@ -26,9 +26,13 @@ pub fn read_file(path: &Path) -> Result<Vec<Run>> {
 
 /// Visits each run in these files and folders once, or the project's last run if none is named.
 /// Only a few files are in memory at a time.
-pub fn for_each(paths: &[PathBuf], project: &Project, mut visit: impl FnMut(Run)) -> Result<()> {
+pub fn for_each(
+    paths: &[PathBuf],
+    project: &Project,
+    mut visit: impl FnMut(&mut Run) + Send,
+) -> Result<()> {
     if paths.is_empty() {
-        last(&project.workspace.output(&project.settings))?.into_iter().for_each(visit);
+        last(&project.workspace.output(&project.settings))?.iter_mut().for_each(visit);
         return Ok(());
     }
     let mut seen = HashSet::new();
@@ -36,7 +40,8 @@ pub fn for_each(paths: &[PathBuf], project: &Project, mut visit: impl FnMut(Run)
         &Vec::from_iter(files(paths)?),
         |file| read_file(file),
         |runs| {
-            runs?.into_iter().filter(|run| seen.insert(run.fingerprint)).for_each(&mut visit);
+            let runs = runs.as_mut().map_err(|error| anyhow!("{error:#}"))?;
+            runs.iter_mut().filter(|run| seen.insert(run.fingerprint)).for_each(&mut visit);
             Ok(())
         },
     )

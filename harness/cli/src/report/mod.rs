@@ -79,7 +79,7 @@ pub fn run(args: Args, project: &Project) -> Result<Exit> {
     let mut unsealed = Vec::new();
     records::for_each(&args.records, project, |run| {
         unsealed.extend(run.seal.is_none().then(|| run.id.clone()));
-        merger.add(&run);
+        merger.add(run);
     })?;
     let mut report = merger.finish();
     if args.deny_unsealed {

@@ -21,7 +21,7 @@ pub struct Site {
 /// The sites of these records, or of the last run.
 pub fn read(paths: &[PathBuf], project: &Project) -> Result<Vec<Site>> {
     let mut sites: Vec<Site> = Vec::new();
-    records::for_each(paths, project, |mut run| {
+    records::for_each(paths, project, |run| {
         let Some(mut machine) = run.machine.take() else { return };
         // The last run was made here, so what it had no need to ask can still be learnt.
         if paths.is_empty() && machine.stack == Stack::Unprobed {
@@ -30,9 +30,9 @@ pub fn read(paths: &[PathBuf], project: &Project) -> Result<Vec<Site>> {
         match sites.iter_mut().find(|site| are_alike(&site.machine, &machine)) {
             Some(site) => {
                 site.machine.merge(&machine);
-                site.runs.push(run);
+                site.runs.push(std::mem::take(run));
             }
-            None => sites.push(Site { machine, runs: vec![run] }),
+            None => sites.push(Site { machine, runs: vec![std::mem::take(run)] }),
         }
     })?;
     Ok(sites)
