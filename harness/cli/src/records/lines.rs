@@ -7,7 +7,7 @@ use std::path::Path;
 use anyhow::{Result, bail, ensure};
 use gpugate_capabilities::FormatVersion;
 use gpugate_exec::{Context, MAX_FILE_SIZE, digest};
-use gpugate_rules::Record;
+use gpugate_rules::{PlanRecord, Record};
 use serde::Deserialize;
 use serde_json::Value as Json;
 
@@ -19,6 +19,7 @@ pub fn read(path: &Path) -> Result<Vec<Run>> {
     let mut input = BufReader::with_capacity(1 << 16, File::open(path).context("read", path)?);
     let (name, mut runs) = (path.display(), Vec::<Run>::new());
     let (mut line, mut cut_off) = (Vec::new(), None);
+    let mut plans = Vec::<PlanRecord>::new();
     for number in 1u64.. {
         line.clear();
         let length = (&mut input).take(MAX_FILE_SIZE).read_until(b'\n', &mut line);
@@ -46,6 +47,12 @@ pub fn read(path: &Path) -> Result<Vec<Run>> {
             }
             Err(error) => bail!("{name}:{number}: {}", complaint(text, &error)),
         };
+        let continues = |plan: &PlanRecord| plans.last().is_none_or(|l| l.binary == plan.binary);
+        if !matches!(&record, Record::Plan(plan) if continues(plan))
+            && let Some(run) = runs.last_mut()
+        {
+            run.add_plans(&mut plans);
+        }
         let current = runs.last();
         let opened = match &record {
             Record::Start(start) if current.is_some_and(|run| run.start.is_some()) => {
@@ -63,8 +70,17 @@ pub fn read(path: &Path) -> Result<Vec<Run>> {
         };
         let is_stray = matches!(record, Record::Seal(_)) && run.start.is_none();
         ensure!(!is_stray, "{name}:{number}: this seal has no `start` before it");
-        run.fingerprint = digest((run.fingerprint, text));
-        run.add(record);
+        if let Record::Plan(plan) = record {
+            // Most lines are plans, and the line before them has the run's id and time.
+            run.fingerprint = run.fingerprint.wrapping_add(text.len() as u64);
+            plans.push(plan);
+        } else {
+            run.fingerprint = digest((run.fingerprint, text));
+            run.add(record);
+        }
+    }
+    if let Some(run) = runs.last_mut() {
+        run.add_plans(&mut plans);
     }
     if let Some((run, number)) = runs.last_mut().zip(cut_off) {
         run.cut_off = Some(format!("{name}:{number}"));

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use gpugate_capabilities::Machine;
 use gpugate_rules::{
-    BinaryId, Planned, Record, ResultRecord, SealRecord, Shard, StartRecord, Verdict,
+    BinaryId, PlanRecord, Planned, Record, ResultRecord, SealRecord, Shard, StartRecord, Verdict,
 };
 
 #[derive(Debug, Default)]
@@ -72,6 +72,18 @@ impl Run {
                 self.seal = Some(seal);
             }
         }
+    }
+
+    /// Adds and empties `plans`, which are all of one binary.
+    pub(super) fn add_plans(&mut self, plans: &mut Vec<PlanRecord>) {
+        let Some(first) = plans.first() else { return };
+        let tests = self.tests.entry(first.binary.clone()).or_default();
+        if tests.is_empty() {
+            // They come in order, and building a map from that is far quicker than inserting.
+            let records = |plan| TestRecords { plan: Some(plan), results: Vec::new() };
+            *tests = plans.drain(..).map(|plan| (plan.test, records(plan.plan))).collect();
+        }
+        plans.drain(..).for_each(|plan| self.add(Record::Plan(plan)));
     }
 
     fn test(&mut self, binary: BinaryId, name: String) -> &mut TestRecords {

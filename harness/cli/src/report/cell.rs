@@ -144,7 +144,7 @@ pub enum Duty {
 pub struct Cell {
     pub status: Status,
     /// Whether a run that selected the test says so, which outweighs what other shards planned.
-    is_firm: bool,
+    pub is_firm: bool,
     /// Its index in the report's details.
     pub detail: u32,
     pub seconds: f32,

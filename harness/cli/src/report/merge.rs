@@ -70,18 +70,23 @@ impl Merger {
         let of_unselected = duty_to_unselected(run, self.is_alone);
         for (binary, tests) in &run.tests {
             let rows = self.rows.entry(binary.clone()).or_default();
+            // Both are in order, and every selected test is among the run's.
             let selected = selected.and_then(|selected| selected.get(binary));
+            let mut selected = selected.into_iter().flatten().peekable();
             for (name, test) in tests {
                 let row = rows.get(name).copied().unwrap_or_else(|| {
                     rows.insert(name.clone(), self.row_count);
                     self.row_count += 1;
                     self.row_count - 1
                 });
-                let is_own = !test.results.is_empty() || selected.is_some_and(|s| s.contains(name));
+                let is_own = selected.next_if_eq(&name).is_some() || !test.results.is_empty();
+                column.cells.resize(self.row_count, Cell::default());
+                if !is_own && column.cells[row].is_firm {
+                    continue;
+                }
                 let duty = if is_own { Duty::Own } else { of_unselected };
                 let cell = Cell::of(test, duty, &mut self.details);
                 has_red |= is_own && cell.status.is_red();
-                column.cells.resize(self.row_count, Cell::default());
                 column.cells[row].merge(cell);
             }
         }
