@@ -62,12 +62,12 @@ pub(crate) fn lease(
             Ok(lease) => return Ok(Some(lease)),
             Err(ticket) => ticket,
         };
-        if console.is_gone() {
-            return Err(Outcome::Interrupted);
-        }
         wait.mention(console, || ticket.blockers().unwrap_or_default());
         // Each look reads the whole ledger, and a claim far back has contexts to wait for.
         std::thread::sleep(super::TICK * (1 + 2 * ticket.ahead().min(50) as u32));
+        if console.is_gone() {
+            return Err(Outcome::Interrupted);
+        }
         claimed = ticket.poll().map_err(failed)?;
     }
 }
