@@ -3,9 +3,19 @@
 use std::io::{self, Read, Write};
 
 /// Sends `bytes` as one message.
-pub fn send(mut to: impl Write, bytes: &[u8]) -> io::Result<()> {
-    let length = u32::try_from(bytes.len()).map_err(io::Error::other)?;
-    to.write_all(&[&length.to_le_bytes(), bytes].concat())
+pub fn send(to: impl Write, bytes: &[u8]) -> io::Result<()> {
+    send_all(to, &[bytes])
+}
+
+/// Sends the messages in one write, so that their reader wakes once.
+pub fn send_all(mut to: impl Write, messages: &[&[u8]]) -> io::Result<()> {
+    let mut bytes = Vec::new();
+    for message in messages {
+        let length = u32::try_from(message.len()).map_err(io::Error::other)?;
+        bytes.extend_from_slice(&length.to_le_bytes());
+        bytes.extend_from_slice(message);
+    }
+    to.write_all(&bytes)
 }
 
 /// Receives one message.

@@ -27,7 +27,6 @@ pub struct Attempt {
     /// What its copies did.
     pub outcomes: Vec<Outcome>,
     /// The name of the sticky error that it left on a device.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub fault: Option<String>,
 }
 
@@ -102,8 +101,11 @@ impl Judgement {
     /// How the note starts on a failure in a used worker that a fresh one did not repeat.
     pub const PASSES_ALONE: &str = "it passes alone, in a fresh process";
 
+    /// A pass, with nothing more to say.
+    pub const PLAIN_PASS: Self = Self::new(Verdict::Pass, Outcome::Passed);
+
     /// A judgement that no rule has a part in.
-    pub fn new(verdict: Verdict, outcome: Outcome) -> Self {
+    pub const fn new(verdict: Verdict, outcome: Outcome) -> Self {
         Self { verdict, outcome, bug: None, rule: None, notes: Vec::new() }
     }
 
@@ -231,6 +233,9 @@ impl Placement {
     /// If `attempt` failed only in ways that are known to be flaky, and its `number` (from 1)
     /// leaves room for another: the judgement to give should a later attempt pass.
     pub fn retry(&self, run: &Run, attempt: &Attempt, number: u32) -> Option<Judgement> {
+        if self.flaky.is_empty() {
+            return None;
+        }
         let outcomes = attempt.settled(run.expect_fault).into_iter();
         let mut verdict = None;
         for judgement in outcomes.map(|o| judge_one(self, o)).filter(|j| j.verdict.is_red()) {

@@ -27,6 +27,7 @@ mod front;
 mod gpu;
 #[cfg_attr(not(unix), path = "keeper/unavailable.rs")]
 mod keeper;
+mod message;
 mod pool;
 mod registry;
 mod suite;

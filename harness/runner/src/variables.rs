@@ -1,15 +1,17 @@
 //! nextest's variables, which differ from test to test.
 
+#[cfg(unix)]
 use std::ffi::CStr;
 use std::io;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use crate::message;
+
 /// `NAME=value` entries, each ending in a zero, as in a C environment.
 ///
-/// They travel twice for every test, so they go beside a message's JSON and not in it: in a debug
-/// build, escaping them would cost more than all the rest of the hand-over.
+/// They travel twice for every test, so they follow a message's value, and are never encoded.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub(crate) struct Variables(Vec<u8>);
 
@@ -42,15 +44,11 @@ impl Variables {
 
     /// A message that holds `value` and these variables.
     pub fn with(&self, value: &impl Serialize) -> Vec<u8> {
-        let mut message = serde_json::to_vec(value).expect("a message is plain data");
-        message.push(0);
-        message.extend_from_slice(&self.0);
-        message
+        message::write(value, &self.0)
     }
 
     /// Reads what [`with`](Self::with) wrote.
     pub fn read<T: DeserializeOwned>(message: &[u8]) -> io::Result<(T, Self)> {
-        let json = CStr::from_bytes_until_nul(message).map_err(io::Error::other)?.to_bytes();
-        Ok((serde_json::from_slice(json)?, Self(message[json.len() + 1..].to_vec())))
+        message::read(message).map(|(value, rest)| (value, Self(rest.to_vec())))
     }
 }

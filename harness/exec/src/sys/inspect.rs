@@ -2,7 +2,8 @@
 //! and the answers fall back on the parent process.
 
 use std::fmt;
-use std::fs;
+use std::fs::{self, File};
+use std::io::Read;
 
 use super::platform;
 
@@ -19,8 +20,15 @@ struct Stat {
     started: u64,
 }
 
+/// A file of `/proc`. These claim to be empty, so `fs::read` would take many small bites of one.
+fn read(path: &str) -> Option<String> {
+    let mut bytes = Vec::with_capacity(8 << 10);
+    File::open(path).ok()?.take(u64::MAX).read_to_end(&mut bytes).ok()?;
+    Some(String::from_utf8_lossy(&bytes).into_owned())
+}
+
 fn stat(pid: u32) -> Option<Stat> {
-    let text = fs::read_to_string(format!("/proc/{pid}/stat")).ok()?;
+    let text = read(&format!("/proc/{pid}/stat"))?;
     // The name before the last parenthesis may hold anything.
     let mut fields = text.rsplit_once(") ")?.1.split(' ');
     let is_zombie = fields.next()? == "Z";
@@ -32,7 +40,7 @@ fn stat(pid: u32) -> Option<Stat> {
 }
 
 fn name(pid: u32) -> Option<String> {
-    Some(fs::read_to_string(format!("/proc/{pid}/comm")).ok()?.trim_end().to_owned())
+    Some(read(&format!("/proc/{pid}/comm"))?.trim_end().to_owned())
 }
 
 impl Process {
@@ -48,10 +56,8 @@ impl Process {
     /// The nearest ancestor that did not itself inherit this variable, and so handed it down.
     pub fn that_set(name: &str, value: &str) -> Self {
         let entry = format!("{name}={value}\0");
-        let inherited = |pid| {
-            let environment = fs::read(format!("/proc/{pid}/environ")).unwrap_or_default();
-            String::from_utf8_lossy(&environment).contains(&entry)
-        };
+        let inherited =
+            |pid| read(&format!("/proc/{pid}/environ")).is_some_and(|all| all.contains(&entry));
         let mut pid = platform::parent_id();
         while inherited(pid)
             && let Some(stat) = stat(pid).filter(|stat| stat.parent != 0)
@@ -107,7 +113,7 @@ pub fn tracer() -> Option<Tracer> {
     if platform::is_debugged() {
         return Some(Tracer::Debugger);
     }
-    let status = fs::read_to_string("/proc/self/status").ok()?;
+    let status = read("/proc/self/status")?;
     let pid = status.split_once("TracerPid:")?.1.split_whitespace().next()?.parse().ok();
     let name = name(pid.filter(|pid| *pid != 0)?).unwrap_or_default();
     let is_debugger = name == "rr" || ["gdb", "lldb", "dbg"].iter().any(|part| name.contains(part));

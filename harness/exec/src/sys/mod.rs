@@ -8,6 +8,8 @@ mod platform;
 use std::process::ExitStatus;
 
 pub use inspect::{Process, Tracer, boot_id, tracer};
+#[cfg(unix)]
+pub use platform::await_input;
 pub use platform::{Child, Control, ask_to_stop, describe_exit, private_folder, replace_process};
 
 /// The variable that lists the folders in which a process looks for shared libraries.

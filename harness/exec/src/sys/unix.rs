@@ -98,6 +98,9 @@ impl Child {
         rustix::io::retry_on_intr(|| poll(&mut sources, Some(&limit)))?;
 
         let has_message = !sources.first().is_none_or(|first| first.revents().is_empty());
+        // The pipes are looked at after the channel, so what was printed before a message shows.
+        let pipes = &sources[sources.len() - self.outputs.len()..];
+        let has_output = pipes.iter().any(|pipe| !pipe.revents().is_empty());
         let mut event = Event::Quiet;
         if let Some(control) = self.control.as_ref().filter(|_| has_message) {
             match frame::receive(control) {
@@ -114,7 +117,9 @@ impl Child {
                 _ => Event::Ended(status),
             };
         }
-        self.drain(relay);
+        if has_output || self.has_ended {
+            self.drain(relay);
+        }
         Ok(event)
     }
 
@@ -214,6 +219,7 @@ impl Control {
 
     /// Waits for a message.
     pub fn receive(&mut self) -> io::Result<Vec<u8>> {
+        await_input(&self.0)?;
         frame::receive(&self.0)
     }
 
@@ -221,6 +227,13 @@ impl Control {
     pub fn kill_children() {
         kill_all(descendants(std::process::id()));
     }
+}
+
+/// Sleeps until `socket` can be read. A plain read is also woken, for nothing, when the other end
+/// takes what was sent to it.
+pub fn await_input(socket: &UnixStream) -> io::Result<()> {
+    rustix::io::retry_on_intr(|| poll(&mut [PollFd::new(socket, PollFlags::IN)], None))?;
+    Ok(())
 }
 
 /// Asks a child to end.

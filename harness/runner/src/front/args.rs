@@ -97,6 +97,14 @@ impl Args {
         Asked { ignored: self.ignored, is_retry }
     }
 
+    /// Whether nothing is asked of the way that results are printed.
+    pub fn has_usual_output(&self) -> bool {
+        matches!(
+            self.mimic,
+            Arguments { quiet: false, format: None, color: None, logfile: None, .. }
+        )
+    }
+
     pub fn has_filters(&self) -> bool {
         !self.filters.is_empty()
     }

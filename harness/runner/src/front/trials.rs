@@ -27,6 +27,13 @@ pub(super) fn list(args: &Args, mut listing: Vec<Listed>) -> ExitCode {
 
 /// Reports a test that has already run, as the only one.
 pub(super) fn tell_one(args: &Args, name: &str, judgement: Judgement) -> ExitCode {
+    // libtest-mimic takes seven writes to say this, and each one wakes nextest.
+    if judgement == Judgement::PLAIN_PASS && args.has_usual_output() {
+        let counts = "1 passed; 0 failed; 0 ignored; 0 measured; 0 filtered out; finished in 0.00s";
+        let text = format!("\nrunning 1 test\ntest {name} ... ok\n\ntest result: ok. {counts}\n\n");
+        print(Stream::Out, text.as_bytes());
+        return ExitCode::SUCCESS;
+    }
     if let Some(remark) = remark(name, &judgement) {
         print(Stream::Err, remark.as_bytes());
     }

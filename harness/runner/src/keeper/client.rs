@@ -8,7 +8,7 @@ use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-use gpugate_exec::sys::Stream;
+use gpugate_exec::sys::{Stream, await_input};
 use gpugate_exec::{Context, Result, RunFolder, frame, variable};
 use gpugate_rules::Judgement;
 
@@ -58,14 +58,16 @@ pub(crate) fn ask(
     let (common, variables) = encode(plan, program).context("start", program)?;
     let stream = summon(folder, program)?;
     let converse = || {
-        frame::send(&stream, &common)?;
-        frame::send(&stream, &variables.with(&Job { name: name.to_owned(), asked }))?;
+        let job = variables.with(&Job { name: name.to_owned(), asked });
+        frame::send_all(&stream, &[&common, &job])?;
+        await_input(&stream)?;
         let mut replies = BufReader::new(&stream);
         loop {
             match frame::receive(&mut replies)?.split_first() {
                 Some((&tag::STDOUT, bytes)) => print(Stream::Out, bytes),
                 Some((&tag::STDERR, bytes)) => print(Stream::Err, bytes),
                 Some((&tag::VERDICT, json)) => return Ok(serde_json::from_slice(json)?),
+                Some((&tag::PLAIN_PASS, _)) => return Ok(Judgement::PLAIN_PASS),
                 _ => return Err(io::Error::from(io::ErrorKind::InvalidData)),
             }
         }

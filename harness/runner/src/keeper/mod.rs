@@ -38,6 +38,8 @@ mod tag {
     pub const STDOUT: u8 = 1;
     pub const STDERR: u8 = 2;
     pub const VERDICT: u8 = 3;
+    /// The verdict on most tests, which then needs no parsing.
+    pub const PLAIN_PASS: u8 = 4;
 }
 
 fn socket(folder: &RunFolder) -> PathBuf {

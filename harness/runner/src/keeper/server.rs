@@ -125,7 +125,10 @@ impl Keeper {
             ))
         });
         let judgement = judgement.unwrap_or_else(|error| Judgement::refusal(error.to_string()));
-        client.send(tag::VERDICT, &serde_json::to_vec(&judgement)?)
+        match judgement == Judgement::PLAIN_PASS {
+            true => client.send(tag::PLAIN_PASS, &[]),
+            false => client.send(tag::VERDICT, &serde_json::to_vec(&judgement)?),
+        }
     }
 
     fn team(&self, common: Vec<u8>) -> Result<Arc<Team>> {

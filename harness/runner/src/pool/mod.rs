@@ -1,5 +1,6 @@
 //! The workers of one test binary and one environment.
 
+mod call;
 mod growth;
 mod launch;
 mod leasing;
@@ -12,13 +13,14 @@ use std::sync::{Arc, Mutex, MutexGuard, Weak};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use call::{Answer, Call};
 use gpugate_exec::{Ledger, runtime_folder};
 use gpugate_rules::Outcome;
 pub(crate) use launch::Launch;
 pub(crate) use leasing::{LongWait, lease};
-use seats::{Seats, Turn};
+use seats::{Next, Seats, Turn};
 pub(crate) use supervise::{Stop, supervise};
-use worker::Worker;
+use worker::{Request, Worker};
 
 use crate::conduct::{Execution, Order, Venue};
 use crate::console::Console;
@@ -112,7 +114,8 @@ impl Visit<'_> {
         console: &mut dyn Console,
     ) -> Result<Execution, Outcome> {
         let mut worker = self.start(order, order.name, console)?;
-        let mut execution = worker.serve(order, self.variables, console);
+        worker.begin(&Request::new(order, self.variables));
+        let mut execution = worker.conclude(order, console);
         execution.attempt.outcomes.extend(worker.finish(order, console));
         Ok(execution)
     }
@@ -124,13 +127,18 @@ impl Visit<'_> {
     ) -> Result<Execution, Outcome> {
         let pool = self.pool;
         let (seat, mut worker) = self.take_turn(order, console)?;
-        let execution = worker.serve(order, self.variables, console);
-        let leaver = pool.seats().give_back(seat, worker, execution.duration);
-        leaver.into_iter().for_each(send_away);
+        let execution = worker.conclude(order, console);
+        let next = pool.seats().give_back(seat, worker, execution.duration);
+        match next {
+            Next::Serve(call, worker) => call.answer(seat, worker),
+            Next::Leave(worker) => send_away(worker),
+            Next::Rest => {}
+        }
         Ok(execution)
     }
 
-    /// Waits for a worker to come free, or starts one if that is the better bargain.
+    /// Waits for a worker to come free, or starts one if that is the better bargain. The test has
+    /// begun on the worker that this gives.
     fn take_turn(
         &self,
         order: &Order<'_>,
@@ -139,34 +147,36 @@ impl Visit<'_> {
         let pool = self.pool;
         let holder = if order.run.exclusive { order.name } else { "worker" };
         let has_room = || pool.ledger.has_room(order.claim(holder)).unwrap_or(false);
-        let id = pool.seats().join(order);
+        let call = Arc::new(Call::new(Request::new(order, self.variables)));
+        let id = pool.seats().join(&call, order.header.gpu_tests);
         let mut wait = LongWait::new();
         loop {
             let turn = pool.seats().turn(id, &has_room);
             match turn {
-                Turn::Take(seat, mut worker) => {
-                    if worker.is_alive() {
-                        return Ok((seat, *worker));
-                    }
-                    pool.seats().vacate(seat);
-                    return self.take_turn(order, console);
-                }
+                Turn::Take(seat, worker) => call.answer(seat, *worker),
                 Turn::Start(seat) => {
                     let started = self.start(order, holder, console);
-                    let mut seats = pool.seats();
-                    let worker = started.inspect_err(|_| seats.vacate(seat))?;
-                    seats.fill(seat, &worker);
+                    let mut worker = started.inspect_err(|_| pool.seats().vacate(seat))?;
+                    pool.seats().fill(seat, &worker);
+                    worker.begin(&call.request);
                     return Ok((seat, worker));
                 }
                 Turn::Wait => {}
             }
             let parked = Instant::now();
             thread::park_timeout(TICK);
-            if parked.elapsed() >= TICK {
-                if console.is_gone() && pool.seats().leave(id) {
+            match call.take_answer() {
+                Some(Answer { seat, worker, has_begun: true }) => return Ok((seat, worker)),
+                Some(Answer { seat, worker, has_begun: false }) => {
+                    pool.seats().vacate(seat);
+                    drop(worker);
+                    return self.take_turn(order, console);
+                }
+                None if parked.elapsed() < TICK => {}
+                None if console.is_gone() && pool.seats().leave(id) => {
                     return Err(Outcome::Interrupted);
                 }
-                wait.mention(console, || pool.seats().occupants());
+                None => wait.mention(console, || pool.seats().occupants()),
             }
         }
     }

@@ -1,14 +1,14 @@
 //! Which test gets which warm worker. Only bookkeeping: nothing here waits.
 
 use std::collections::HashMap;
-use std::thread::{self, Thread};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use gpugate_exec::{Demand, Pressure};
 
+use super::call::Call;
 use super::growth::{Backlog, Pace};
-use super::worker::Worker;
-use crate::conduct::Order;
+use super::worker::{Request, Worker};
 
 /// How long a worker stays without a test.
 const IDLE_LIMIT: Duration = Duration::from_secs(1);
@@ -30,26 +30,23 @@ pub(super) struct Seats {
     ended: u32,
 }
 
-/// What a test needs of a worker, or what a worker offers.
-struct Need {
+/// The tests that a worker suits.
+struct Offer {
     choices: Vec<Vec<usize>>,
     exclusive: bool,
 }
 
 struct Waiter {
     id: u64,
-    name: String,
-    need: Need,
+    call: Arc<Call>,
     since: Instant,
-    thread: Thread,
-    given: Option<(u64, Box<Worker>)>,
 }
 
 /// A place for a worker, from the decision to start it until it is sent away.
 struct Seat {
     id: u64,
     /// One choice once the worker has its lease, and until then all that it may get.
-    offer: Need,
+    offer: Offer,
     leased: Vec<String>,
     /// How many other contexts its devices had at the last look.
     neighbours: usize,
@@ -73,8 +70,15 @@ pub(super) enum Turn {
     Wait,
 }
 
+/// What a worker should do when its test has ended.
+pub(super) enum Next {
+    Serve(Arc<Call>, Worker),
+    Rest,
+    Leave(Worker),
+}
+
 impl Seat {
-    fn may_serve(&self, need: &Need) -> bool {
+    fn may_serve(&self, need: &Request) -> bool {
         !self.must_leave
             && self.offer.exclusive == need.exclusive
             && self.offer.choices.iter().any(|devices| need.choices.contains(devices))
@@ -98,66 +102,61 @@ impl Seats {
         self.seats.iter_mut().find(|seat| seat.id == id).expect("only its user vacates a seat")
     }
 
-    /// Queues the calling thread's test.
-    pub fn join(&mut self, order: &Order<'_>) -> u64 {
-        self.planned = order.header.gpu_tests;
-        let choices = order.placements.iter().map(|p| p.devices.clone()).collect();
-        let (id, need) = (self.next_id(), Need { choices, exclusive: order.run.exclusive });
-        let (name, since, thread) = (order.name.to_owned(), Instant::now(), thread::current());
-        self.queue.push(Waiter { id, name, need, since, thread, given: None });
+    /// Queues a test.
+    pub fn join(&mut self, call: &Arc<Call>, planned: u32) -> u64 {
+        self.planned = planned;
+        let id = self.next_id();
+        self.queue.push(Waiter { id, call: call.clone(), since: Instant::now() });
         id
     }
 
     /// Takes a test off the queue, unless it has just been given a worker.
     pub fn leave(&mut self, id: u64) -> bool {
-        self.queue.extract_if(.., |waiter| waiter.id == id && waiter.given.is_none()).count() > 0
+        self.queue.extract_if(.., |waiter| waiter.id == id).count() > 0
     }
 
     /// `has_room` says whether a further lease could be had at once.
     pub fn turn(&mut self, id: u64, has_room: &dyn Fn() -> bool) -> Turn {
-        let at = self.queue.iter().position(|waiter| waiter.id == id).expect("it has joined");
-        let waiter = &mut self.queue[at];
+        // One that is off the queue is about to get its answer.
+        let Some(at) = self.queue.iter().position(|waiter| waiter.id == id) else {
+            return Turn::Wait;
+        };
+        let need = &self.queue[at].call.request;
         // The most recently used worker goes first, so that a surplus falls idle and leaves.
-        let suitable = self.seats.iter_mut().filter(|seat| seat.may_serve(&waiter.need));
-        if waiter.given.is_none()
-            && let Some(seat) =
-                suitable.filter(|s| s.idle_since().is_some()).max_by_key(|s| s.idle_since())
+        let suitable = self.seats.iter_mut().filter(|seat| seat.may_serve(need));
+        if let Some(seat) =
+            suitable.filter(|s| s.idle_since().is_some()).max_by_key(|s| s.idle_since())
             && let State::Idle(worker, _) =
-                std::mem::replace(&mut seat.state, State::Busy(waiter.name.clone()))
+                std::mem::replace(&mut seat.state, State::Busy(need.name.clone()))
         {
-            waiter.given = Some((seat.id, worker));
-        }
-        if let Some((seat, worker)) = waiter.given.take() {
             self.queue.remove(at);
-            return Turn::Take(seat, worker);
+            return Turn::Take(seat.id, worker);
         }
         if !self.should_start(at, has_room) {
             return Turn::Wait;
         }
-        let Waiter { id, name, need, .. } = self.queue.remove(at);
-        let state = State::Starting(name);
+        let need = &self.queue.remove(at).call.request;
         self.seats.push(Seat {
             id,
-            offer: need,
+            offer: Offer { choices: need.choices.clone(), exclusive: need.exclusive },
             leased: Vec::new(),
             neighbours: 0,
-            state,
+            state: State::Starting(need.name.clone()),
             must_leave: false,
         });
         Turn::Start(id)
     }
 
     fn should_start(&self, at: usize, has_room: &dyn Fn() -> bool) -> bool {
-        let Waiter { need, since, .. } = &self.queue[at];
+        let (need, since) = (&self.queue[at].call.request, self.queue[at].since);
         let suitable: Vec<&Seat> = self.seats.iter().filter(|seat| seat.may_serve(need)).collect();
         // A worker with no device costs next to nothing.
         if need.choices[0].is_empty() {
             return true;
         }
         let is_like = |other: &Waiter| {
-            other.given.is_none()
-                && other.need.exclusive == need.exclusive
-                && other.need.choices == need.choices
+            let other = &other.call.request;
+            other.exclusive == need.exclusive && other.choices == need.choices
         };
         if suitable.is_empty() {
             return !self.queue[..at].iter().any(is_like);
@@ -167,7 +166,7 @@ impl Seats {
         let Some(backlog_since) = self.backlog_since.filter(|_| !is_starting) else { return false };
         let is_used = |device: &usize| suitable.iter().any(|s| s.offer.choices[0].contains(device));
         let backlog = Backlog {
-            waited: backlog_since.max(*since).elapsed(),
+            waited: backlog_since.max(since).elapsed(),
             lasted: backlog_since.elapsed(),
             workers: suitable.len() as u32,
             planned: self.planned,
@@ -193,8 +192,7 @@ impl Seats {
     fn note_backlog(&mut self) {
         let is_ready = |seat: &&Seat| matches!(seat.state, State::Busy(_));
         let is_behind = |waiter: &Waiter| {
-            waiter.given.is_none()
-                && self.seats.iter().filter(is_ready).any(|s| s.may_serve(&waiter.need))
+            self.seats.iter().filter(is_ready).any(|seat| seat.may_serve(&waiter.call.request))
         };
         let has_backlog = self.queue.iter().any(is_behind);
         self.backlog_since = has_backlog.then(|| self.backlog_since.unwrap_or_else(Instant::now));
@@ -204,12 +202,11 @@ impl Seats {
     pub fn vacate(&mut self, id: u64) {
         self.seats.retain(|seat| seat.id != id);
         self.note_backlog();
-        self.queue.iter().for_each(|waiter| waiter.thread.unpark());
+        self.queue.iter().for_each(|waiter| waiter.call.wake());
     }
 
-    /// Takes a worker back from a test that took `duration`, and hands it to the first test that
-    /// it suits. Returns it if it must be sent away instead.
-    pub fn give_back(&mut self, id: u64, mut worker: Worker, duration: Duration) -> Option<Worker> {
+    /// Takes a worker back from a test that took `duration`. It goes to the first test that it suits.
+    pub fn give_back(&mut self, id: u64, mut worker: Worker, duration: Duration) -> Next {
         if !worker.devices.is_empty() {
             let workers = self.seats.iter().filter(|seat| !seat.leased.is_empty()).count();
             self.pace.test_ended(duration, workers as u32);
@@ -220,19 +217,17 @@ impl Seats {
         if self.seat(id).must_leave || !worker.is_clean() || gone > allowed {
             worker.silence();
             self.vacate(id);
-            return Some(worker);
+            return Next::Leave(worker);
         }
-        let seat = self.seats.iter_mut().find(|seat| seat.id == id)?;
-        match self.queue.iter_mut().find(|w| w.given.is_none() && seat.may_serve(&w.need)) {
-            Some(waiter) => {
-                seat.state = State::Busy(waiter.name.clone());
-                waiter.given = Some((id, Box::new(worker)));
-                waiter.thread.unpark();
-            }
-            None => seat.state = State::Idle(Box::new(worker), Instant::now()),
-        }
+        let seat = self.seats.iter().find(|seat| seat.id == id).expect("it has not been vacated");
+        let first = self.queue.iter().position(|waiter| seat.may_serve(&waiter.call.request));
+        let (state, next) = match first.map(|at| self.queue.remove(at).call) {
+            Some(call) => (State::Busy(call.request.name.clone()), Next::Serve(call, worker)),
+            None => (State::Idle(Box::new(worker), Instant::now()), Next::Rest),
+        };
+        self.seat(id).state = state;
         self.note_backlog();
-        None
+        next
     }
 
     #[cfg(unix)]

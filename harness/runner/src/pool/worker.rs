@@ -9,8 +9,10 @@ use gpugate_rules::Outcome;
 use serde::de::DeserializeOwned;
 
 use super::{Launch, Stop, supervise};
+use crate::body::Task;
 use crate::conduct::{Execution, Order};
 use crate::console::{Console, Tail, Terminal};
+use crate::message;
 use crate::variables::Variables;
 use crate::worker::{Reply, Setup};
 
@@ -32,6 +34,9 @@ pub(super) struct Worker {
     /// How much less device memory is free than when it started, and how much there is in all.
     pub memory: (u64, u64),
     condition: Condition,
+    /// When its latest test began, and which of that test's placements it had.
+    began: Instant,
+    placement: usize,
     served: usize,
     recent: VecDeque<String>,
 }
@@ -42,6 +47,28 @@ enum Condition {
     /// A test left something behind.
     Soiled,
     Dead,
+}
+
+/// A test, ready to be sent to a worker that has any one of `choices` for its devices.
+pub(super) struct Request {
+    pub name: String,
+    pub choices: Vec<Vec<usize>>,
+    pub exclusive: bool,
+    /// One for each choice.
+    tasks: Vec<Task>,
+    variables: Variables,
+}
+
+impl Request {
+    pub fn new(order: &Order<'_>, variables: &Variables) -> Self {
+        Self {
+            name: order.name.to_owned(),
+            choices: order.placements.iter().map(|placement| placement.devices.clone()).collect(),
+            exclusive: order.run.exclusive,
+            tasks: (0..order.placements.len()).map(|placement| order.task(placement)).collect(),
+            variables: variables.clone(),
+        }
+    }
 }
 
 impl Worker {
@@ -71,6 +98,8 @@ impl Worker {
             memory: (0, described().map(|device| device.memory).sum()),
             devices,
             condition: Condition::Clean,
+            began,
+            placement: 0,
             served: 0,
             recent: VecDeque::new(),
         };
@@ -109,9 +138,8 @@ impl Worker {
         limit: Option<Duration>,
         console: &mut dyn Console,
     ) -> Result<T, Stop> {
-        let message = supervise(&mut self.child, limit, console);
-        let parsed =
-            message.and_then(|m| serde_json::from_slice(&m).map_err(|e| Stop::Lost(e.into())));
+        let received = supervise(&mut self.child, limit, console);
+        let parsed = received.and_then(|bytes| Ok(message::read(&bytes).map_err(Stop::Lost)?.0));
         parsed.inspect_err(|_| self.condition = Condition::Dead)
     }
 
@@ -127,17 +155,16 @@ impl Worker {
         self.condition == Condition::Clean
     }
 
-    /// Runs one test.
-    pub fn serve(
-        &mut self,
-        order: &Order<'_>,
-        variables: &Variables,
-        console: &mut dyn Console,
-    ) -> Execution {
-        let placement = order.placements.iter().position(|p| p.devices == self.devices);
-        let task = order.task(placement.expect("a test gets only a worker that suits it"));
-        let began = Instant::now();
-        self.send(&variables.with(&Some(task)));
+    /// Sets a test going.
+    pub fn begin(&mut self, request: &Request) {
+        let placement = request.choices.iter().position(|devices| *devices == self.devices);
+        self.placement = placement.expect("a test gets only a worker that suits it");
+        self.began = Instant::now();
+        self.send(&request.variables.with(&Some(&request.tasks[self.placement])));
+    }
+
+    /// Waits for the end of the test that has begun.
+    pub fn conclude(&mut self, order: &Order<'_>, console: &mut dyn Console) -> Execution {
         let mut tail = Tail::new(console);
         let attempt = match self.receive::<Reply>(order.run.timeout, &mut tail) {
             Ok(reply) => {
@@ -150,14 +177,14 @@ impl Worker {
             }
             Err(stop) => stop.outcome("in its body", &tail).into(),
         };
-        let duration = began.elapsed();
+        let duration = self.began.elapsed();
         let after = (self.served > 0 && !self.is_clean()).then(|| self.history());
         self.served += 1;
         if self.recent.len() == REMEMBERED {
             self.recent.pop_front();
         }
         self.recent.push_back(order.name.to_owned());
-        Execution { attempt, placement, duration, after }
+        Execution { attempt, placement: Some(self.placement), duration, after }
     }
 
     fn history(&self) -> String {

@@ -61,7 +61,7 @@ pub(crate) struct DeviceInfo {
 }
 
 /// One test's plan.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone)]
 pub(crate) struct Row {
     pub name: String,
     /// Its place in the registry.

@@ -1,7 +1,7 @@
 //! A suite on disk, indexed so that a test's process reads its own row and no other.
 //!
-//! The file is a count, then that many index entries sorted by key (the key's digest, and the
-//! start and length of its value, as little-endian `u64`s), then the values.
+//! The file is a count, then a hash table of that many slots (a key's digest, and the start and
+//! length of its value, as little-endian `u64`s), then the values.
 
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
@@ -9,11 +9,14 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use gpugate_exec::{Context, Result, digest, replace_file};
+use gpugate_rules::Plan;
 use serde::de::DeserializeOwned;
 
 use super::{Header, Listed, Row, Suite};
+use crate::message;
 
-const ENTRY_SIZE: u64 = 24;
+const SLOT_SIZE: u64 = 24;
+const FREE: [u64; 3] = [0; 3];
 
 #[derive(Hash)]
 enum Key<'a> {
@@ -26,7 +29,9 @@ enum Key<'a> {
 pub(crate) struct PlanFile {
     path: PathBuf,
     file: Mutex<File>,
-    count: u64,
+    slots: u64,
+    /// The plan that was read last, and its JSON. Most tests have the same.
+    last_plan: Mutex<Option<(Vec<u8>, Plan)>>,
 }
 
 impl PlanFile {
@@ -38,32 +43,43 @@ impl PlanFile {
                 (digest(Key::World), suite.header.world.clone().into_bytes()),
                 (digest(Key::Listing), serde_json::to_vec(&listing)?),
             ];
-            for row in &suite.rows {
-                values.push((digest(Key::Row(&row.name)), serde_json::to_vec(row)?));
+            for Row { name, index, is_tagged, ignored, plan } in &suite.rows {
+                let value =
+                    message::write(&(name, index, is_tagged, ignored), &serde_json::to_vec(plan)?);
+                values.push((digest(Key::Row(name)), value));
             }
             Ok(values)
         };
-        let mut values = values().context("write", path)?;
-        values.sort_unstable_by_key(|(key, _)| *key);
-        let mut bytes = (values.len() as u64).to_le_bytes().to_vec();
-        let mut start = 8 + ENTRY_SIZE * values.len() as u64;
+        let values = values().context("write", path)?;
+        let slots = 2 * values.len() as u64;
+        let mut bytes = vec![0; (8 + SLOT_SIZE * slots) as usize];
+        bytes[..8].copy_from_slice(&slots.to_le_bytes());
+        let mut is_taken = vec![false; slots as usize];
         for (key, value) in &values {
-            let entry = [*key, start, value.len() as u64].map(u64::to_le_bytes);
-            bytes.extend_from_slice(entry.as_flattened());
-            start += value.len() as u64;
+            let slot = slots_for(*key, slots).find(|&slot| !is_taken[slot as usize]);
+            let slot = slot.expect("half of the slots stay free");
+            is_taken[slot as usize] = true;
+            let entry = [*key, bytes.len() as u64, value.len() as u64].map(u64::to_le_bytes);
+            bytes[(8 + SLOT_SIZE * slot) as usize..][..SLOT_SIZE as usize]
+                .copy_from_slice(entry.as_flattened());
+            bytes.extend_from_slice(value);
         }
-        values.iter().for_each(|(_, value)| bytes.extend_from_slice(value));
         replace_file(path, &bytes)
     }
 
     pub fn open(path: &Path) -> Result<Self> {
         let mut file = File::open(path).context("read", path)?;
-        let count = read_number(&mut file).context("read", path)?;
-        Ok(Self { path: path.to_owned(), file: Mutex::new(file), count })
+        let [slots] = read_numbers(&mut file).context("read", path)?;
+        Ok(Self {
+            path: path.to_owned(),
+            file: Mutex::new(file),
+            slots,
+            last_plan: Mutex::default(),
+        })
     }
 
     pub fn header(&self) -> Result<Header> {
-        let world = self.find(Key::World).context("read", &self.path)?.unwrap_or_default();
+        let world = self.find(Key::World)?.unwrap_or_default();
         Ok(Header { world: String::from_utf8_lossy(&world).into(), ..self.required(Key::Header)? })
     }
 
@@ -72,40 +88,55 @@ impl PlanFile {
     }
 
     pub fn row(&self, name: &str) -> Result<Option<Row>> {
-        Ok(self.get::<Row>(Key::Row(name))?.filter(|row| row.name == name))
+        let Some(value) = self.find(Key::Row(name))? else { return Ok(None) };
+        let parse = || -> io::Result<Row> {
+            let ((name, index, is_tagged, ignored), plan) = message::read(&value)?;
+            Ok(Row { name, index, is_tagged, ignored, plan: self.plan(plan)? })
+        };
+        Ok(Some(parse().context("read", &self.path)?).filter(|row| row.name == name))
+    }
+
+    fn plan(&self, json: &[u8]) -> io::Result<Plan> {
+        let mut last = self.last_plan.lock().expect("no holder panics");
+        let (_, plan) = match &mut *last {
+            Some(known) if known.0 == json => known,
+            other => other.insert((json.to_vec(), serde_json::from_slice(json)?)),
+        };
+        Ok(plan.clone())
     }
 
     fn required<T: DeserializeOwned>(&self, key: Key<'_>) -> Result<T> {
-        self.get(key)?.ok_or(io::ErrorKind::InvalidData).context("read", &self.path)
+        let value = self.find(key)?.unwrap_or_default();
+        serde_json::from_slice(&value).context("read", &self.path)
     }
 
-    fn get<T: DeserializeOwned>(&self, key: Key<'_>) -> Result<Option<T>> {
-        let value = self.find(key).context("read", &self.path)?;
-        value.map(|value| serde_json::from_slice(&value)).transpose().context("read", &self.path)
-    }
-
-    fn find(&self, key: Key<'_>) -> io::Result<Option<Vec<u8>>> {
+    fn find(&self, key: Key<'_>) -> Result<Option<Vec<u8>>> {
         let (key, file) = (digest(key), &mut *self.file.lock().expect("no holder panics"));
-        let (mut low, mut high) = (0, self.count);
-        while low < high {
-            let middle = low.midpoint(high);
-            file.seek(SeekFrom::Start(8 + ENTRY_SIZE * middle))?;
-            match read_number(file)?.cmp(&key) {
-                std::cmp::Ordering::Less => low = middle + 1,
-                std::cmp::Ordering::Greater => high = middle,
-                std::cmp::Ordering::Equal => {
-                    let (start, length) = (read_number(file)?, read_number(file)?);
-                    let mut value = vec![0; length as usize];
-                    file.seek(SeekFrom::Start(start))?;
-                    return file.read_exact(&mut value).map(|()| Some(value));
+        let mut look = || -> io::Result<_> {
+            for slot in slots_for(key, self.slots) {
+                file.seek(SeekFrom::Start(8 + SLOT_SIZE * slot))?;
+                match read_numbers(file)? {
+                    FREE => break,
+                    [found, start, length] if found == key => {
+                        let mut value = vec![0; length as usize];
+                        file.seek(SeekFrom::Start(start))?;
+                        return file.read_exact(&mut value).map(|()| Some(value));
+                    }
+                    _ => {}
                 }
             }
-        }
-        Ok(None)
+            Ok(None)
+        };
+        look().context("read", &self.path)
     }
 }
 
-fn read_number(file: &mut File) -> io::Result<u64> {
-    let mut bytes = [0; 8];
-    file.read_exact(&mut bytes).map(|()| u64::from_le_bytes(bytes))
+/// A key takes the first of these that is free.
+fn slots_for(key: u64, count: u64) -> impl Iterator<Item = u64> {
+    (key % count..count).chain(0..key % count)
+}
+
+fn read_numbers<const N: usize>(file: &mut File) -> io::Result<[u64; N]> {
+    let mut bytes = [[0; 8]; N];
+    file.read_exact(bytes.as_flattened_mut()).map(|()| bytes.map(u64::from_le_bytes))
 }

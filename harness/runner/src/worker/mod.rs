@@ -16,6 +16,7 @@ use gpugate_rules::Attempt;
 use serde::{Deserialize, Serialize};
 
 use crate::body::{Stage, Task};
+use crate::message;
 use crate::suite::{Stamp, World};
 use crate::variables::Variables;
 use hygiene::Hygiene;
@@ -65,7 +66,7 @@ fn serve(control: &mut Control) -> io::Result<()> {
     );
     let opened = setup.stamp.check_own().and_then(|()| Stage::open(world, &setup.devices));
     let mut hygiene = opened.clone().ok().filter(|_| setup.is_warm).map(Hygiene::new);
-    control.send(&serde_json::to_vec(&opened.as_ref().map(drop))?)?;
+    control.send(&message::write(&opened.as_ref().map(drop), &[]))?;
     let Ok(stage) = opened else { return Ok(()) };
 
     while let (Some(task), variables) = Variables::read::<Option<Task>>(&control.receive()?)? {
@@ -81,7 +82,7 @@ fn serve(control: &mut Control) -> io::Result<()> {
                 Err(what) => (Some(what), 0),
             };
         control.set_busy(left_behind.is_some());
-        control.send(&serde_json::to_vec(&Reply { attempt, left_behind, memory_gone })?)?;
+        control.send(&message::write(&Reply { attempt, left_behind, memory_gone }, &[]))?;
     }
     Ok(())
 }
