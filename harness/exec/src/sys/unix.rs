@@ -10,7 +10,7 @@ use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::PathBuf;
 use std::process::{Command, ExitStatus, Stdio};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{self, Pid, Signal};
@@ -26,6 +26,9 @@ const PIPE_CAPACITY: usize = 1 << 20;
 
 /// How long an idle worker whose pool has gone gets to exit by itself, running its exit handlers.
 const EXIT_GRACE: Duration = Duration::from_secs(1);
+
+/// A little more than a pool takes to answer a worker with the next test.
+const LINGER: Duration = Duration::from_micros(300);
 
 static IS_BUSY: AtomicBool = AtomicBool::new(false);
 
@@ -215,6 +218,15 @@ impl Control {
     /// Sends a message.
     pub fn send(&mut self, message: &[u8]) -> io::Result<()> {
         frame::send(&self.0, message)
+    }
+
+    /// Stays awake for a moment, or until a message comes. A thread that sleeps may wake on
+    /// another processor, with cold caches.
+    pub fn linger(&self) {
+        let (began, mut channel) = (Instant::now(), [PollFd::new(&self.0, PollFlags::IN)]);
+        while poll(&mut channel, Some(&Timespec::default())) == Ok(0) && began.elapsed() < LINGER {
+            std::hint::spin_loop();
+        }
     }
 
     /// Waits for a message.

@@ -158,6 +158,9 @@ impl Control {
         frame::send(&self.replies, message)
     }
 
+    /// Does nothing, since a worker here serves one test.
+    pub fn linger(&self) {}
+
     /// Waits for a message.
     pub fn receive(&mut self) -> io::Result<Vec<u8>> {
         self.requests.recv().map_err(io::Error::other)

@@ -6,6 +6,8 @@ use std::thread;
 
 use gpugate_rules::Outcome;
 
+use super::affinity::Waiter;
+
 /// What a copy unwinds with when another has ended in a way that leaves the barrier pointless.
 pub(super) struct Abandoned;
 
@@ -80,11 +82,15 @@ pub(super) fn run(
     body: impl Fn() -> Option<Outcome> + Copy + Send + 'static,
 ) -> Vec<Outcome> {
     *gathering() = Gathering { count, running: count, waiting: 0, round: 0, is_broken: false };
+    // Several copies must spread out, or they would not run at once.
+    let waiter = (count == 1).then(Waiter::hold).flatten();
     let start = |index| {
         let started = thread::Builder::new().name(name.to_owned()).spawn(move || {
             INDEX.set(Some(index));
-            let outcome = gather().then(body).flatten();
+            let outcome = release(waiter).or_else(|| gather().then(body).flatten());
             gathering().leave(outcome == Some(Outcome::Passed));
+            // If this is refused, the waiter only wakes somewhere colder.
+            waiter.map(|waiter| waiter.tie_here());
             outcome
         });
         started.inspect_err(|_| gathering().leave(false))
@@ -95,5 +101,13 @@ pub(super) fn run(
         Ok(Err(_)) => Some(Outcome::NotRun("the test's thread panicked outside its body".into())),
         Err(error) => Some(Outcome::NotRun(format!("cannot start a thread: {error}"))),
     };
-    threads.into_iter().filter_map(finish).collect()
+    let mut outcomes: Vec<Outcome> = threads.into_iter().filter_map(finish).collect();
+    outcomes.extend(release(waiter));
+    outcomes
+}
+
+/// Gives a failure if the thread stays on one processor, where a body's races would not show.
+fn release(waiter: Option<Waiter>) -> Option<Outcome> {
+    let error = waiter?.release().err()?;
+    Some(Outcome::NotRun(format!("cannot give the test's thread its processors back: {error}")))
 }

@@ -25,6 +25,9 @@ use process_state::Installed;
 /// The first argument of a worker. An argument, unlike a variable, is not passed on to children.
 pub(crate) const FLAG: &str = "--gpugate-worker";
 
+/// With this many processors, a worker that has a GPU may keep one busy between tests.
+const SPARE_PROCESSORS: usize = 8;
+
 /// The first message to a worker, which answers with a `Result<(), String>`. Each later one is a
 /// [`Task`], answered by a [`Reply`], or `None` to end the worker.
 #[derive(Serialize, Deserialize)]
@@ -68,6 +71,8 @@ fn serve(control: &mut Control) -> io::Result<()> {
     let mut hygiene = opened.clone().ok().filter(|_| setup.is_warm).map(Hygiene::new);
     control.send(&message::write(&opened.as_ref().map(drop), &[]))?;
     let Ok(stage) = opened else { return Ok(()) };
+    let lingers = stage.contexts.is_some()
+        && std::thread::available_parallelism().is_ok_and(|count| count.get() >= SPARE_PROCESSORS);
 
     while let (Some(task), variables) = Variables::read::<Option<Task>>(&control.receive()?)? {
         control.set_busy(true);
@@ -83,6 +88,9 @@ fn serve(control: &mut Control) -> io::Result<()> {
             };
         control.set_busy(left_behind.is_some());
         control.send(&message::write(&Reply { attempt, left_behind, memory_gone }, &[]))?;
+        if lingers {
+            control.linger();
+        }
     }
     Ok(())
 }

@@ -122,3 +122,31 @@ fn a_run_probes_once_and_keeps_a_worker_for_each_binary_and_environment() {
     assert!(for_one_probe <= 2, "CUDA's stage and EGL's each start the driver once");
     assert_eq!(before, workers + for_one_probe);
 }
+
+#[test]
+fn a_body_may_use_every_processor_whatever_the_last_one_did() {
+    let source = r#"gpugate::main!();
+        fn allowed(process: &str) -> String {
+            let status = std::fs::read_to_string(format!("/proc/{process}/status")).unwrap();
+            status.lines().find(|line| line.starts_with("Cpus_allowed:")).unwrap().to_owned()
+        }
+        #[gpugate::gpu_test]
+        #[rstest::rstest]
+        fn looks(#[values(1, 2, 3)] _n: u8) {
+            let all = allowed(&std::os::unix::process::parent_id().to_string());
+            assert_eq!(allowed("thread-self"), all);
+            assert_eq!(allowed("self"), all);
+            assert_eq!(std::thread::spawn(|| allowed("thread-self")).join().unwrap(), all);
+            unsafe {
+                let mut one = std::mem::zeroed();
+                libc::CPU_SET(libc::sched_getcpu() as usize, &mut one);
+                assert_eq!(libc::sched_setaffinity(libc::getpid(), size_of_val(&one), &one), 0);
+            }
+        }"#;
+    let project = Project::new("processors").test("processors", source).on(&Scenario::h100());
+    for runner in Runner::BOTH {
+        check(&project.run(runner, &[IN_ORDER]), runner, 3, &[]);
+    }
+    let events = project.fake().events();
+    assert_eq!(events.iter().filter(|event| event.kind == EventKind::ContextCreate).count(), 2);
+}
