@@ -8,7 +8,7 @@ use lexopt::prelude::*;
 use libtest_mimic::{Arguments, ColorSetting, FormatSetting};
 
 use crate::conduct::{Asked, Ignored};
-use crate::suite::EXCLUSIVE;
+use crate::suite::{EXCLUSIVE, Row};
 
 /// The start of the help, by which the `gpugate` command knows a binary without starting it.
 pub const SIGNATURE: &str = HELP.split_at(32).0;
@@ -107,6 +107,12 @@ impl Args {
 
     pub fn has_filters(&self) -> bool {
         !self.filters.is_empty()
+    }
+
+    /// Whether it is selected, and not left out as `#[ignore]`d.
+    pub fn runs(&self, row: &Row) -> bool {
+        self.selects(&row.name, row.is_listed_as_ignored())
+            && (row.ignored.is_none() || self.ignored != Ignored::Left)
     }
 
     pub fn selects(&self, name: &str, is_listed_as_ignored: bool) -> bool {

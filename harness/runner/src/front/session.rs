@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use gpugate_exec::{Ledger, Result, RunFolder, RunId, digest, runtime_folder};
-use gpugate_rules::Judgement;
+use gpugate_rules::{Judgement, Manifest};
 
 use super::args::Args;
 use super::in_process::InProcess;
@@ -83,12 +83,12 @@ impl<'a> Session<'a> {
         matches!(self.place, Place::Here { is_nested: true })
     }
 
-    fn prepare(&self) -> Result<Suite> {
+    fn prepare(&self, manifest: &Manifest) -> Result<Suite> {
         // A listing belongs to a run only under nextest, which lists before it runs.
         let (is_nested, folder) = (self.is_nested(), self.folder.as_ref());
         let keeps_records = !is_nested && (folder.is_some() || !self.args.mimic.list);
         let survey = Survey { run: &self.run, folder, keeps_records, is_nested };
-        suite::prepare(self.source, &survey)
+        suite::prepare(self.source, manifest, &survey)
     }
 
     /// The file of this binary's plans. It is made once for each run, unless the binary or a
@@ -101,7 +101,7 @@ impl<'a> Session<'a> {
         if !path.exists() {
             let _lock = folder.lock(&name)?;
             if !path.exists() {
-                PlanFile::write(&path, &self.prepare()?)?;
+                PlanFile::write(&path, &self.prepare(&self.source.manifest()?)?)?;
             }
         }
         Ok(path)
@@ -116,7 +116,7 @@ impl<'a> Session<'a> {
                 }
                 PlanFile::open(&self.plan_file(folder)?)?.listing()?
             }
-            None => self.prepare()?.rows.iter().map(Row::listed).collect(),
+            None => self.prepare(&self.source.manifest()?)?.rows.iter().map(Row::listed).collect(),
         };
         Ok(trials::list(&self.args, listing))
     }
@@ -137,7 +137,7 @@ impl<'a> Session<'a> {
                 (plans.header()?, plans.row(name)?)
             }
             None => {
-                let Suite { header, rows } = self.prepare()?;
+                let Suite { header, rows } = self.prepare(&self.source.manifest()?)?;
                 (header, rows.into_iter().find(|row| row.name == name))
             }
         };
@@ -148,14 +148,18 @@ impl<'a> Session<'a> {
     }
 
     fn run_all(mut self) -> Result<ExitCode> {
+        let manifest = self.source.manifest()?;
         // `cargo test NAME` starts every binary, and one that has no such test needs no probe.
-        if self.folder.is_none() && self.args.has_filters() {
-            let tests = self.source.manifest()?.tests;
-            if !tests.iter().any(|test| self.args.selects(&test.name, true)) {
-                return Ok(trials::run_none(&self.args, tests.len()));
-            }
+        if self.folder.is_none()
+            && self.args.has_filters()
+            && !manifest.tests.iter().any(|test| self.args.selects(&test.name, true))
+        {
+            return Ok(trials::run_none(&self.args, manifest.tests.len()));
         }
-        let Suite { header, rows } = self.prepare()?;
+        let Suite { mut header, rows } = self.prepare(&manifest)?;
+        header.gpu_tests =
+            rows.iter().filter(|r| r.takes_device() && self.args.runs(r)).count() as u32;
+        header.is_count_exact = true;
         if let Place::Here { .. } = self.place {
             // The running test is the whole process's, and its output cannot be told apart.
             (self.args.mimic.test_threads, self.args.mimic.nocapture) = (Some(1), true);

@@ -2,12 +2,24 @@
 
 use std::time::Duration;
 
+use crate::suite::{DeviceInfo, Header};
+
 /// Tests shorter than this are mostly driver calls, and a GPU runs one context at a time.
 const SHORT: Duration = Duration::from_millis(3);
 /// For those, further workers only hide the hand-over between tests, and this many hide it all.
 const MOST_FOR_SHORT: u32 = 3;
 /// Tests are judged in batches, by the median, so that a stall does not pass for a slow suite.
 const BATCH: usize = 9;
+/// With this many tests ahead, even the shortest pay for all of those workers.
+const MANY: u32 = 500;
+
+/// How many workers to start together, before anything is known of the tests but their count.
+/// That is quicker than adding them later, when each new context stalls the tests that run.
+pub(super) fn first_workers(header: &Header) -> usize {
+    let has_slots = |device: &DeviceInfo| device.slot_count >= MOST_FOR_SHORT as usize;
+    let is_large = header.is_count_exact && header.gpu_tests >= MANY;
+    if is_large && header.devices.iter().all(has_slots) { MOST_FOR_SHORT as usize } else { 1 }
+}
 
 /// What a pool has seen of its costs.
 #[derive(Debug, Default)]

@@ -6,6 +6,8 @@ mod launch;
 mod leasing;
 mod seats;
 mod supervise;
+#[cfg(test)]
+mod tests;
 mod worker;
 
 use std::path::Path;
@@ -148,7 +150,7 @@ impl Visit<'_> {
         let holder = if order.run.exclusive { order.name } else { "worker" };
         let has_room = || pool.ledger.has_room(order.claim(holder)).unwrap_or(false);
         let call = Arc::new(Call::new(Request::new(order, self.variables)));
-        let id = pool.seats().join(&call, order.header.gpu_tests);
+        let id = pool.seats().join(&call, order.header);
         let mut wait = LongWait::new();
         loop {
             let turn = pool.seats().turn(id, &has_room);

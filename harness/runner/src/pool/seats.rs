@@ -7,8 +7,9 @@ use std::time::{Duration, Instant};
 use gpugate_exec::{Demand, Pressure};
 
 use super::call::Call;
-use super::growth::{Backlog, Pace};
+use super::growth::{Backlog, Pace, first_workers};
 use super::worker::{Request, Worker};
+use crate::suite::Header;
 
 /// How long a worker stays without a test.
 const IDLE_LIMIT: Duration = Duration::from_secs(1);
@@ -28,6 +29,8 @@ pub(super) struct Seats {
     planned: u32,
     /// How many such tests have ended.
     ended: u32,
+    /// How many workers start together, before any test has ended.
+    first_workers: usize,
 }
 
 /// The tests that a worker suits.
@@ -103,8 +106,8 @@ impl Seats {
     }
 
     /// Queues a test.
-    pub fn join(&mut self, call: &Arc<Call>, planned: u32) -> u64 {
-        self.planned = planned;
+    pub fn join(&mut self, call: &Arc<Call>, header: &Header) -> u64 {
+        (self.planned, self.first_workers) = (header.gpu_tests, first_workers(header));
         let id = self.next_id();
         self.queue.push(Waiter { id, call: call.clone(), since: Instant::now() });
         id
@@ -161,7 +164,10 @@ impl Seats {
         if suitable.is_empty() {
             return !self.queue[..at].iter().any(is_like);
         }
-        // The driver creates contexts one after another, so starting two at once gains nothing.
+        if self.ended == 0 && !need.exclusive && suitable.len() < self.first_workers {
+            return has_room();
+        }
+        // The driver creates contexts one after another, so a second would only delay the first.
         let is_starting = suitable.iter().any(|seat| matches!(seat.state, State::Starting(_)));
         let Some(backlog_since) = self.backlog_since.filter(|_| !is_starting) else { return false };
         let is_used = |device: &usize| suitable.iter().any(|s| s.offer.choices[0].contains(device));

@@ -41,6 +41,8 @@ pub(crate) struct Header {
     pub world: String,
     /// How many of the tests are to run on a device.
     pub gpu_tests: u32,
+    /// Whether that count allows for the caller's filters. nextest keeps its own to itself.
+    pub is_count_exact: bool,
     pub threads_per_test: NonZeroU32,
     pub iterations: NonZeroU32,
     /// How long a process may take to create its contexts, or to exit.
@@ -79,6 +81,10 @@ pub(crate) type Listed = (String, bool, bool);
 impl Row {
     pub fn is_listed_as_ignored(&self) -> bool {
         self.ignored.is_some() || matches!(self.plan, Plan::Skip(_))
+    }
+
+    pub fn takes_device(&self) -> bool {
+        matches!(&self.plan, Plan::Run(run) if !run.placements[0].devices.is_empty())
     }
 
     pub fn listed(&self) -> Listed {

@@ -7,7 +7,7 @@ use gpugate_capabilities::probe::Probe;
 use gpugate_capabilities::{FormatVersion, Machine, Stack, Value};
 use gpugate_exec::{Error, RecordFile, Result, RunFolder, RunId, Settings, Workspace, lists};
 use gpugate_rules::{
-    Guards, Manifest, Marker, Plan, PlanRecord, Planned, Planner, Record, Rule, SuiteRecord,
+    Guards, Manifest, Marker, PlanRecord, Planned, Planner, Record, Rule, SuiteRecord,
 };
 
 use super::{DeviceInfo, Header, Row, Stamp, Suite, World, custom_facts, shared_probe};
@@ -39,7 +39,11 @@ pub(crate) struct Survey<'a> {
     pub is_nested: bool,
 }
 
-pub(crate) fn prepare(source: &dyn Source, survey: &Survey<'_>) -> Result<Suite> {
+pub(crate) fn prepare(
+    source: &dyn Source,
+    manifest: &Manifest,
+    survey: &Survey<'_>,
+) -> Result<Suite> {
     let mut settings = Settings::from_env()?;
     if survey.is_nested {
         // The guards were for the whole machine, and it sees only its parent's devices.
@@ -52,7 +56,6 @@ pub(crate) fn prepare(source: &dyn Source, survey: &Survey<'_>) -> Result<Suite>
     let names = &workspace.config.conditions;
     let lane = settings.lane.as_deref().map(|name| workspace.lane(name)).transpose()?;
     let skiplist = lists::load(&workspace)?;
-    let manifest = source.manifest()?;
     let (binary, harness) = (&manifest.binary, manifest.harness);
     let mut rules: Vec<Vec<&Rule>> =
         manifest.tests.iter().map(|t| skiplist.rules(binary, t)).collect();
@@ -82,6 +85,7 @@ pub(crate) fn prepare(source: &dyn Source, survey: &Survey<'_>) -> Result<Suite>
         devices: describe_devices(&probe),
         world: World::to_json(&probe.machine, names),
         gpu_tests: 0,
+        is_count_exact: false,
         threads_per_test: settings.threads_per_test,
         iterations: settings.iterations,
         start_limit: settings.probe_timeout.max(LEAST_START_LIMIT),
@@ -121,10 +125,8 @@ pub(crate) fn prepare(source: &dyn Source, survey: &Survey<'_>) -> Result<Suite>
     if let Some(pair) = rows.windows(2).find(|pair| pair[0].name == pair[1].name) {
         return Err(Error::Input(format!("two tests are named `{}`", pair[0].name)));
     }
-    let takes_device =
-        |row: &&Row| matches!(&row.plan, Plan::Run(run) if !run.placements[0].devices.is_empty());
     header.gpu_tests =
-        rows.iter().filter(|row| row.ignored.is_none()).filter(takes_device).count() as u32;
+        rows.iter().filter(|row| row.ignored.is_none() && row.takes_device()).count() as u32;
     let suite = Suite { header, rows };
     record(&suite, survey.run, settings.lane, machine)?;
     Ok(suite)

@@ -23,6 +23,16 @@ fn they_work_as_under_libtest() {
         .exited(0)
         .says("XFAIL fails_as_expected: tests/verdicts.rs");
 
+    // A plain pass under nextest takes a short cut, unless a format is named.
+    let as_client = |format: &[&str]| {
+        let mut command = project.command(&binary);
+        command.args(["--exact", "passes", "--nocapture"]).args(format).env("NEXTEST", "1");
+        let ran = project.output(&mut command);
+        ran.exited(0).stdout.split("finished in").next().map(str::to_owned)
+    };
+    assert_eq!(as_client(&[]), as_client(&["--format=pretty"]));
+    assert_ne!(as_client(&[]), as_client(&["--format=json"]));
+
     // What rust-analyzer passes for Run and Debug lifts an `#[ignore]`, but never a skip.
     let from_editor = |name| run(&[name, "--exact", "--nocapture", "--include-ignored"]);
     from_editor("is_ignored").exited(0).says("1 passed");
