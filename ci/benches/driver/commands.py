@@ -28,6 +28,10 @@ class Time:
     seconds: float
     note: str
 
+    @staticmethod
+    def of(runs):
+        return Time(statistics.median(runs), f"median of {len(runs)}" if runs[1:] else "1 run")
+
     def scaled(self, measured, wanted):
         if measured == wanted:
             return self
@@ -90,7 +94,13 @@ class Command:
         while len(runs) < MAX_RUNS and sum(runs) < REPEAT_SECONDS:
             before()
             runs.append(self.run()[0])
-        return Time(statistics.median(runs), f"median of {len(runs)}" if runs[1:] else "1 run")
+        return Time.of(runs)
+
+
+def in_turns(commands, rounds):
+    """Times the commands in turn, so that a host whose speed drifts slows them all alike."""
+    turns = [[command.run()[0] for command in commands] for _ in range(rounds)]
+    return [Time.of(runs) for runs in zip(*turns)]
 
 
 def first(count):

@@ -18,7 +18,7 @@ from typing import Callable
 import fleet
 import skiplists
 from bundle import ROOT, SHARDS, TARGET, BenchError
-from commands import Command, cargo_test, first, nextest, pytest
+from commands import Command, cargo_test, first, in_turns, nextest, pytest
 from figures import Figure, at_most_more, faster, within
 
 PLAIN = "plain nextest"
@@ -93,10 +93,11 @@ def small(bundle):
 @row("gpu", "gated", "plain")
 def cargo(bundle):
     count = bundle.counts["small"]
-    ours, theirs = (
-        cargo_test(workspace(bundle, binary), "small::", passed=count).time()
+    commands = [
+        cargo_test(workspace(bundle, binary), "small::", passed=count)
         for binary in ("gated", "plain")
-    )
+    ]
+    ours, theirs = in_turns(commands, 7)
     yield within(f"{count:,} small tests, cargo test", ours, "libtest", theirs, 1.5)
 
 
@@ -221,7 +222,8 @@ def empty_tests(bundle, binary):
     theirs = nextest(
         bundle, workspace(bundle, "mimic"), passed=count, env={"BENCH_TESTS": str(count)}
     )
-    return ours.time(), theirs.time(), f"{count:,} empty tests, {entries:,} entries"
+    times = in_turns([ours, theirs], 9 if binary == "empty_few" else 3)
+    return *times, f"{count:,} empty tests, {entries:,} entries"
 
 
 @row("host", "empty_few", "mimic")
