@@ -79,11 +79,13 @@ impl Gathering {
 pub(super) fn run(
     name: &str,
     count: usize,
+    has_device: bool,
     body: impl Fn() -> Option<Outcome> + Copy + Send + 'static,
 ) -> Vec<Outcome> {
     *gathering() = Gathering { count, running: count, waiting: 0, round: 0, is_broken: false };
-    // Several copies must spread out, or they would not run at once.
-    let waiter = (count == 1).then(Waiter::hold).flatten();
+    // Several copies must spread out, or they would not run at once. Tests with no device keep
+    // every processor busy, and would only queue for one.
+    let waiter = (count == 1 && has_device).then(Waiter::hold).flatten();
     let start = |index| {
         let started = thread::Builder::new().name(name.to_owned()).spawn(move || {
             INDEX.set(Some(index));

@@ -122,7 +122,8 @@ impl Stage {
         };
         let mut outcomes = Vec::new();
         for _ in 0..task.iterations.get() {
-            outcomes = copies::run(&task.name, task.copies.get() as usize, body);
+            outcomes =
+                copies::run(&task.name, task.copies.get() as usize, self.contexts.is_some(), body);
             if outcomes.iter().any(|outcome| *outcome != Outcome::Passed) {
                 break;
             }
