@@ -47,13 +47,13 @@ pub fn map<T: Sync, R: Send>(task: &str, items: &[T], work: impl Fn(&T) -> R + S
     done.into_iter().map(|(_, result)| result).collect()
 }
 
-/// Hands `take` the `work` on each item in order, until it fails. Few results are held at once.
+/// Hands `take` the `work` on each item in order, until that fails. Few results are held at once.
 ///
 /// Each result is taken and dropped on the thread that made it: freeing a large one on another
 /// thread would fight its maker for the allocator's lock.
-pub fn stream<T: Sync, R, E: Send, F: FnMut(&mut R) -> Result<(), E> + Send>(
+pub fn stream<T: Sync, R, E: Send, F: FnMut(&mut R) + Send>(
     items: &[T],
-    work: impl Fn(&T) -> R + Sync,
+    work: impl Fn(&T) -> Result<R, E> + Sync,
     take: F,
 ) -> Result<(), E> {
     let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MOST_HELD);
@@ -65,9 +65,10 @@ pub fn stream<T: Sync, R, E: Send, F: FnMut(&mut R) -> Result<(), E> + Send>(
         let start = |(first, (next, turns)): (usize, (mpsc::Sender<F>, mpsc::Receiver<F>))| {
             let work = &work;
             scope.spawn(move || {
-                for mut result in items.iter().skip(first).step_by(threads).map(work) {
+                for result in items.iter().skip(first).step_by(threads).map(work) {
                     let Ok(mut take) = turns.recv() else { break };
-                    take(&mut result)?;
+                    let mut result = result?;
+                    take(&mut result);
                     next.send(take).ok();
                 }
                 Ok(())

@@ -7,7 +7,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, anyhow, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use gpugate_exec::{Context, RecordFile, Workspace};
 pub use run::{Run, TestRecords};
 
@@ -40,9 +40,7 @@ pub fn for_each(
         &Vec::from_iter(files(paths)?),
         |file| read_file(file),
         |runs| {
-            let runs = runs.as_mut().map_err(|error| anyhow!("{error:#}"))?;
             runs.iter_mut().filter(|run| seen.insert(run.fingerprint)).for_each(&mut visit);
-            Ok(())
         },
     )
 }
