@@ -139,7 +139,7 @@ impl Worker {
         console: &mut dyn Console,
     ) -> Result<T, Stop> {
         let received = supervise(&mut self.child, limit, console);
-        let parsed = received.and_then(|bytes| Ok(message::read(&bytes).map_err(Stop::Lost)?.0));
+        let parsed = received.and_then(|bytes| message::read_whole(&bytes).map_err(Stop::Lost));
         parsed.inspect_err(|_| self.condition = Condition::Dead)
     }
 
