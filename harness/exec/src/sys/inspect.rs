@@ -2,8 +2,9 @@
 //! and the answers fall back on the parent process.
 
 use std::fmt;
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::Read;
+use std::path::Path;
 
 use super::platform;
 
@@ -21,14 +22,14 @@ struct Stat {
 }
 
 /// A file of `/proc`. These claim to be empty, so `fs::read` would take many small bites of one.
-fn read(path: &str) -> Option<String> {
+fn read(path: impl AsRef<Path>) -> Option<String> {
     let mut bytes = Vec::with_capacity(8 << 10);
     File::open(path).ok()?.take(u64::MAX).read_to_end(&mut bytes).ok()?;
     Some(String::from_utf8_lossy(&bytes).into_owned())
 }
 
 fn stat(pid: u32) -> Option<Stat> {
-    let text = read(&format!("/proc/{pid}/stat"))?;
+    let text = read(format!("/proc/{pid}/stat"))?;
     // The name before the last parenthesis may hold anything.
     let mut fields = text.rsplit_once(") ")?.1.split(' ');
     let is_zombie = fields.next()? == "Z";
@@ -40,7 +41,7 @@ fn stat(pid: u32) -> Option<Stat> {
 }
 
 fn name(pid: u32) -> Option<String> {
-    Some(read(&format!("/proc/{pid}/comm"))?.trim_end().to_owned())
+    Some(read(format!("/proc/{pid}/comm"))?.trim_end().to_owned())
 }
 
 impl Process {
@@ -57,7 +58,7 @@ impl Process {
     pub fn that_set(name: &str, value: &str) -> Self {
         let entry = format!("{name}={value}\0");
         let inherited =
-            |pid| read(&format!("/proc/{pid}/environ")).is_some_and(|all| all.contains(&entry));
+            |pid| read(format!("/proc/{pid}/environ")).is_some_and(|all| all.contains(&entry));
         let mut pid = platform::parent_id();
         while inherited(pid)
             && let Some(stat) = stat(pid).filter(|stat| stat.parent != 0)
@@ -96,7 +97,7 @@ impl fmt::Display for Process {
 
 /// What tells this boot from others, where the system says.
 pub fn boot_id() -> Option<String> {
-    fs::read_to_string("/proc/sys/kernel/random/boot_id").ok()
+    read("/proc/sys/kernel/random/boot_id")
 }
 
 /// A program that traces this process.
@@ -123,9 +124,8 @@ pub fn tracer() -> Option<Tracer> {
 /// The processes below `pid`, where the system tells.
 #[cfg(unix)]
 pub(super) fn descendants(pid: u32) -> Vec<u32> {
-    let threads = fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();
-    let lists =
-        threads.filter_map(|thread| fs::read_to_string(thread.path().join("children")).ok());
+    let threads = std::fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();
+    let lists = threads.filter_map(|thread| read(thread.path().join("children")));
     let children: Vec<u32> =
         lists.collect::<String>().split_whitespace().filter_map(|id| id.parse().ok()).collect();
     children.iter().flat_map(|&child| descendants(child)).chain(children.clone()).collect()

@@ -52,18 +52,17 @@ impl PlanFile {
         };
         let values = values().context("write", path)?;
         let slots = 2 * values.len() as u64;
-        let mut bytes = vec![0; (8 + SLOT_SIZE * slots) as usize];
-        bytes[..8].copy_from_slice(&slots.to_le_bytes());
-        let mut is_taken = vec![false; slots as usize];
+        let mut table = vec![FREE; slots as usize];
+        let mut start = 8 + SLOT_SIZE * slots;
         for (key, value) in &values {
-            let slot = slots_for(*key, slots).find(|&slot| !is_taken[slot as usize]);
+            let slot = slots_for(*key, slots).find(|&slot| table[slot as usize] == FREE);
             let slot = slot.expect("half of the slots stay free");
-            is_taken[slot as usize] = true;
-            let entry = [*key, bytes.len() as u64, value.len() as u64].map(u64::to_le_bytes);
-            bytes[(8 + SLOT_SIZE * slot) as usize..][..SLOT_SIZE as usize]
-                .copy_from_slice(entry.as_flattened());
-            bytes.extend_from_slice(value);
+            table[slot as usize] = [*key, start, value.len() as u64];
+            start += value.len() as u64;
         }
+        let mut bytes = slots.to_le_bytes().to_vec();
+        table.as_flattened().iter().for_each(|n| bytes.extend_from_slice(&n.to_le_bytes()));
+        values.iter().for_each(|(_, value)| bytes.extend_from_slice(value));
         replace_file(path, &bytes)
     }
 

@@ -71,7 +71,8 @@ fn serve(control: &mut Control) -> io::Result<()> {
     let mut hygiene = opened.clone().ok().filter(|_| setup.is_warm).map(Hygiene::new);
     control.send(&message::write(&opened.as_ref().map(drop), &[]))?;
     let Ok(stage) = opened else { return Ok(()) };
-    let lingers = stage.contexts.is_some()
+    let lingers = setup.is_warm
+        && stage.contexts.is_some()
         && std::thread::available_parallelism().is_ok_and(|count| count.get() >= SPARE_PROCESSORS);
 
     while let (Some(task), variables) = Variables::read::<Option<Task>>(&control.receive()?)? {
