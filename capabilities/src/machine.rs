@@ -23,9 +23,9 @@ pub struct Machine {
     pub devices: Vec<Device>,
 }
 
-/// Format version 1 of machine files and records. Any other is refused when read.
+/// A file's format version. It is written as `LATEST`, and a later one is refused when read.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub struct FormatVersion;
+pub struct FormatVersion<const LATEST: u64 = 1>;
 
 /// Where a machine's readings come from.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -154,19 +154,20 @@ impl fmt::Display for Stack {
     }
 }
 
-impl Serialize for FormatVersion {
+impl<const LATEST: u64> Serialize for FormatVersion<LATEST> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_u64(1)
+        serializer.serialize_u64(LATEST)
     }
 }
 
-impl<'de> Deserialize<'de> for FormatVersion {
+impl<'de, const LATEST: u64> Deserialize<'de> for FormatVersion<LATEST> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let version = u64::deserialize(deserializer);
         match version.map_err(|error| D::Error::custom(format!("`format`: {error}")))? {
-            1 => Ok(Self),
+            known if (1..=LATEST).contains(&known) => Ok(Self),
             other => Err(D::Error::custom(format!(
-                "this is format version {other}, and this gpugate reads version 1: upgrade gpugate"
+                "this is format version {other}, and the latest that this gpugate reads is \
+                 {LATEST}: upgrade gpugate"
             ))),
         }
     }

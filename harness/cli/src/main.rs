@@ -72,7 +72,7 @@ fn main() -> ExitCode {
 
 fn run(cli: Cli) -> anyhow::Result<Exit> {
     if !matches!(cli.command, Command::Wrap(_)) {
-        gpugate_exec::logging::install()?;
+        gpugate_engine::logging::install()?;
     }
     let project = || Project::find(cli.manifest_path.as_deref());
     match cli.command {

@@ -8,7 +8,7 @@ use std::sync::{Arc, LazyLock, Mutex, MutexGuard};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use gpugate_exec::sys::{self, describe_exit};
+use gpugate_engine::sys::{self, describe_exit};
 use signal_hook::consts::{SIGINT, SIGTERM};
 
 /// Ctrl-C reaches the children too, and nextest takes a second signal as an order to kill its

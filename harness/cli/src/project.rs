@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, ensure};
-use gpugate_exec::{Settings, Workspace};
+use gpugate_engine::{Settings, Workspace};
 use gpugate_rules::Lane;
 
 pub struct Project {

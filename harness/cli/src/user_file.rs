@@ -5,7 +5,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
-use gpugate_exec::Context;
+use gpugate_engine::Context;
 use tempfile::NamedTempFile;
 
 /// A file's new text, written beside it. Staging every file first lets a command change all or none.

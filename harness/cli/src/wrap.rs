@@ -6,7 +6,7 @@ use std::process::{Command, ExitCode};
 
 use anyhow::{Context, Result};
 use gpugate::__private::Foreign;
-use gpugate_exec::{RunFolder, RunId, lists, sys, variable};
+use gpugate_engine::{RunFolder, RunId, lists, sys, variable};
 use gpugate_rules::BinaryId;
 
 use crate::exit::Exit;

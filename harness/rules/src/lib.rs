@@ -15,11 +15,12 @@ mod verdict;
 
 pub use bug::{Bug, BugError, Tracker};
 pub use lane::{Lane, LaneSuite, TestSet};
-pub use marker::{Excuse, Failure, GpuCount, Marker, Place, Rule, Tier};
-pub use plan::{Guards, Placement, Plan, Planner, Reason, Run, Step};
+pub use marker::{ExpectedFailure, Failure, GpuCount, Marker, Place, Rule, Tier};
+pub use plan::{FlakyRule, Guards, Placement, Plan, Planner, Reason, RunPlan, Step, XfailRule};
 pub use record::{
-    PlanRecord, Planned, Record, ResultRecord, SealRecord, Shard, StartRecord, SuiteRecord,
+    PlanRecord, Planned, Record, RecordFormat, ResultRecord, SealRecord, Shard, StartRecord,
+    SuiteRecord,
 };
 pub use skiplist::{Entry, Layout, Match, Pattern, Skiplist, Table};
 pub use test::{BinaryId, Harness, Manifest, Test};
-pub use verdict::{Attempt, Judgement, Outcome, Verdict, judge};
+pub use verdict::{Attempt, Diagnosis, Judgement, Outcome, Verdict, judge};

@@ -34,14 +34,14 @@ pub enum Marker {
     /// Expect a failure.
     Xfail {
         /// Which failure.
-        excuse: Excuse,
+        expected: ExpectedFailure,
         /// Whether a pass fails the run.
         strict: bool,
     },
     /// Retry a failure.
     Flaky {
         /// Which failure.
-        excuse: Excuse,
+        expected: ExpectedFailure,
         /// How many attempts to make in all.
         attempts: u32,
     },
@@ -88,7 +88,7 @@ impl GpuCount {
 
 /// A known failure.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Excuse {
+pub struct ExpectedFailure {
     /// The bug behind it.
     pub bug: Bug,
     /// Text that its message holds.
@@ -99,7 +99,7 @@ pub struct Excuse {
     pub reason: Option<String>,
 }
 
-impl Excuse {
+impl ExpectedFailure {
     /// Whether a failure of this kind, with this message, is the known one.
     pub fn covers(&self, failure: Failure, message: &str) -> bool {
         self.outcome.is_none_or(|outcome| outcome == failure)
@@ -191,7 +191,7 @@ impl Marker {
     pub fn bug(&self) -> Option<&Bug> {
         match self {
             Self::Skip { bug, .. } => bug.as_ref(),
-            Self::Xfail { excuse, .. } | Self::Flaky { excuse, .. } => Some(&excuse.bug),
+            Self::Xfail { expected, .. } | Self::Flaky { expected, .. } => Some(&expected.bug),
             _ => None,
         }
     }
@@ -217,8 +217,8 @@ impl fmt::Display for Marker {
             Self::SameModel => f.write_str("same_model"),
             Self::EachGpu => f.write_str("each_gpu"),
             Self::Skip { reason, .. } => write!(f, "skip ({reason})"),
-            Self::Xfail { excuse, .. } => write!(f, "xfail ({})", excuse.bug),
-            Self::Flaky { excuse, .. } => write!(f, "flaky ({})", excuse.bug),
+            Self::Xfail { expected, .. } => write!(f, "xfail ({})", expected.bug),
+            Self::Flaky { expected, .. } => write!(f, "flaky ({})", expected.bug),
             Self::Threads(count) => write!(f, "threads = {count}"),
             Self::MaxThreads(count) => write!(f, "max_threads = {count}"),
             Self::ThreadUnsafe { reason: Some(reason) } => write!(f, "thread_unsafe ({reason})"),

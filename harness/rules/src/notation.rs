@@ -7,7 +7,7 @@ use std::time::Duration;
 use gpugate_capabilities::{Condition, Diagnostic, did_you_mean};
 use serde::{Deserialize, Serialize};
 
-use crate::{Bug, Excuse, Failure, GpuCount, Marker};
+use crate::{Bug, ExpectedFailure, Failure, GpuCount, Marker};
 
 /// The most copies of a body that run at once.
 pub const MAX_THREADS: u32 = 1024;
@@ -173,8 +173,8 @@ impl<S: Clone> Field<S> {
         let when = get("when").map(Self::condition).transpose()?;
         let reason = get("reason").map(Self::text).transpose()?;
         let bug = get("bug").map(Self::bug).transpose()?;
-        let excuse = |outcome| {
-            Ok(Excuse {
+        let expected = |outcome| {
+            Ok(ExpectedFailure {
                 bug: bug.clone().ok_or_else(|| lacks("bug", "file one, and give its id"))?,
                 matches: get("matches").map(Self::text).transpose()?,
                 outcome: get("outcome").map(Self::failure).transpose()?.or(outcome),
@@ -183,17 +183,20 @@ impl<S: Clone> Field<S> {
         };
         let marker = match self.key.as_str() {
             "xfail" => {
-                let excuse = excuse(Some(Failure::Fail))?;
+                let expected = expected(Some(Failure::Fail))?;
                 let strict = get("strict").map_or(Ok(true), Self::flag)?;
-                if !strict && excuse.matches.is_none() {
-                    return Err(lacks("matches", "`strict = false` would else excuse anything"));
+                if !strict && expected.matches.is_none() {
+                    return Err(lacks(
+                        "matches",
+                        "`strict = false` would otherwise excuse any failure",
+                    ));
                 }
-                Marker::Xfail { excuse, strict }
+                Marker::Xfail { expected, strict }
             }
             "flaky" => {
                 let attempts = get("attempts").map(|field| field.count(2, MAX_ATTEMPTS));
                 let attempts = attempts.transpose()?.map_or(DEFAULT_ATTEMPTS, NonZeroU32::get);
-                Marker::Flaky { excuse: excuse(None)?, attempts }
+                Marker::Flaky { expected: expected(None)?, attempts }
             }
             "skip" => {
                 let reason = reason.or_else(|| Some(format!("waits on {}", bug.as_ref()?)));

@@ -6,7 +6,10 @@ use std::str::FromStr;
 use gpugate_capabilities::{FormatVersion, Machine};
 use serde::{Deserialize, Serialize};
 
-use crate::{BinaryId, Bug, Judgement, Plan, Reason, TestSet};
+use crate::{BinaryId, Bug, Diagnosis, Judgement, Plan, Reason, TestSet};
+
+/// The version of the record format. Earlier versions are read too.
+pub type RecordFormat = FormatVersion<2>;
 
 /// One line of a record file.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -28,7 +31,7 @@ pub enum Record {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct StartRecord {
     /// The version of the format.
-    pub format: FormatVersion,
+    pub format: RecordFormat,
     /// The id of the run that this line and those after it belong to.
     pub run: String,
     /// When it began, in seconds since 1970.
@@ -89,7 +92,7 @@ gpugate_capabilities::serde_as_text!(Shard);
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct SuiteRecord {
     /// The version of the format.
-    pub format: FormatVersion,
+    pub format: RecordFormat,
     /// The id of the run that this line and those after it belong to.
     pub run: String,
     /// When the binary was listed, in seconds since 1970.
@@ -166,4 +169,23 @@ pub struct ResultRecord {
     /// The end of what it printed, unless it passed.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub output: String,
+}
+
+impl ResultRecord {
+    /// Brings a result of format version 1 up to date. That version kept the diagnosis as a note.
+    pub fn migrate(&mut self) {
+        let Judgement { notes, diagnosis, .. } = &mut self.judgement;
+        notes.retain(|note| {
+            if note == "it also fails alone, in a fresh process" {
+                *diagnosis = Some(Diagnosis::FailsAlone);
+            } else if note.starts_with("it passes alone, in a fresh process") {
+                let names = note.split_once("in its worker: ").map_or("", |(_, names)| names);
+                let after = names.split_terminator(", ").map(str::to_owned).collect();
+                *diagnosis = Some(Diagnosis::PassesAlone { after });
+            } else {
+                return true;
+            }
+            false
+        });
+    }
 }

@@ -1,44 +1,17 @@
 //! Tests, as a binary describes them.
 
-use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::Arc;
 
 use gpugate_capabilities::{Condition, Fact, FormatVersion, Names, Wildcard, did_you_mean};
-use serde::de::Visitor;
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Serialize};
 
 use crate::{Marker, Place, Rule};
 
 /// A test binary's id, as nextest spells it: `package` or `package::target`.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct BinaryId(pub Arc<str>);
-
-/// Records repeat one id on thousands of lines running, so those share its text.
-impl<'de> Deserialize<'de> for BinaryId {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        thread_local!(static LAST: RefCell<Arc<str>> = RefCell::default());
-        struct Shared;
-        impl Visitor<'_> for Shared {
-            type Value = BinaryId;
-
-            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.write_str("a binary's id")
-            }
-
-            fn visit_str<E>(self, id: &str) -> Result<BinaryId, E> {
-                LAST.with_borrow_mut(|last| {
-                    if **last != *id {
-                        *last = id.into();
-                    }
-                    Ok(BinaryId(last.clone()))
-                })
-            }
-        }
-        deserializer.deserialize_str(Shared)
-    }
-}
 
 impl BinaryId {
     /// Whether `pattern` names this binary. `-` and `_` are alike, since a binary run by

@@ -1,8 +1,10 @@
 //! What a body did, and what that means.
 
+use std::fmt;
+
 use serde::{Deserialize, Serialize};
 
-use crate::{Bug, Failure, Lane, Place, Placement, Run};
+use crate::{Bug, Failure, FlakyRule, Lane, Place, Placement, RunPlan, XfailRule};
 
 /// What one copy of a body did.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -95,18 +97,45 @@ pub struct Judgement {
     /// What people should know besides the outcome.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub notes: Vec<String>,
+    /// What running it again showed, if it failed in a worker that other tests had used.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub diagnosis: Option<Diagnosis>,
+}
+
+/// What came of running a failed test again in a fresh process. It never changes the verdict.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Diagnosis {
+    /// It failed there too.
+    FailsAlone,
+    /// It passed there, so it is flaky or depends on the tests before it.
+    PassesAlone {
+        /// The last tests that its worker had run, oldest first.
+        after: Vec<String>,
+    },
+}
+
+impl fmt::Display for Diagnosis {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::FailsAlone => f.write_str("it also fails alone, in a fresh process"),
+            Self::PassesAlone { after } => write!(
+                f,
+                "it passes alone, in a fresh process, so it is flaky or depends on what ran \
+                 before it in its worker: {}",
+                after.join(", ")
+            ),
+        }
+    }
 }
 
 impl Judgement {
-    /// How the note starts on a failure in a used worker that a fresh one did not repeat.
-    pub const PASSES_ALONE: &str = "it passes alone, in a fresh process";
-
     /// A pass, with nothing more to say.
     pub const PLAIN_PASS: Self = Self::new(Verdict::Pass, Outcome::Passed);
 
     /// A judgement that no rule has a part in.
     pub const fn new(verdict: Verdict, outcome: Outcome) -> Self {
-        Self { verdict, outcome, bug: None, rule: None, notes: Vec::new() }
+        Self { verdict, outcome, bug: None, rule: None, notes: Vec::new(), diagnosis: None }
     }
 
     /// The failure of a test that is not allowed to start.
@@ -118,7 +147,12 @@ impl Judgement {
         Self { bug: bug.cloned(), rule: rule.cloned(), notes: vec![note], ..self }
     }
 
-    /// The outcome's message and the notes, a line each.
+    /// Whether it failed in a used worker and then passed in a fresh process.
+    pub fn passes_alone(&self) -> bool {
+        matches!(self.diagnosis, Some(Diagnosis::PassesAlone { .. }))
+    }
+
+    /// The outcome's message, the notes and the diagnosis, a line each.
     pub fn message(&self) -> String {
         let outcome = match &self.outcome {
             Outcome::Passed => None,
@@ -127,7 +161,9 @@ impl Judgement {
             }
             Outcome::Interrupted => Some("the test was stopped from outside before it ended"),
         };
-        let lines = outcome.into_iter().chain(self.notes.iter().map(String::as_str));
+        let diagnosis = self.diagnosis.as_ref().map(Diagnosis::to_string);
+        let remarks = self.notes.iter().chain(&diagnosis).map(String::as_str);
+        let lines = outcome.into_iter().chain(remarks);
         lines.collect::<Vec<_>>().join("\n")
     }
 }
@@ -163,7 +199,7 @@ impl Attempt {
 
 /// What `attempt` means under its plan. Among copies the worst decides, so an unexpected failure
 /// beats an expected one, and that beats a skip or a pass.
-pub fn judge(run: &Run, placement: &Placement, attempt: &Attempt) -> Judgement {
+pub fn judge(run: &RunPlan, placement: &Placement, attempt: &Attempt) -> Judgement {
     let judgements = attempt.settled(run.expect_fault).into_iter().map(|o| judge_one(placement, o));
     let worst = judgements.rev().max_by_key(|judgement| judgement.verdict);
     let worst = worst.unwrap_or_else(|| Judgement::refusal("no copy of the body ran"));
@@ -177,16 +213,16 @@ pub fn judge(run: &Run, placement: &Placement, attempt: &Attempt) -> Judgement {
         let judgement = Judgement { verdict, ..worst };
         return judgement.under(skip.bug.as_ref(), skip.place.as_ref(), format!("{note}: {skip}"));
     }
-    let strict = placement.xfails.iter().find(|(_, strict, _)| *strict);
+    let strict = placement.xfails.iter().find(|xfail| xfail.strict);
     match (worst.verdict, strict, &run.must_run_in) {
-        (Verdict::Pass, Some((excuse, _, place)), _) => {
+        (Verdict::Pass, Some(XfailRule { expected, place, .. }), _) => {
             let note = format!(
                 "unexpected pass: {place} expects a failure for {0}. If the bug is fixed, \
                  remove the xfail: `gpugate skiplist remove --bug '{0}'`",
-                excuse.bug
+                expected.bug
             );
             let judgement = Judgement { verdict: Verdict::UnexpectedPass, ..worst };
-            judgement.under(Some(&excuse.bug), Some(place), note)
+            judgement.under(Some(&expected.bug), Some(place), note)
         }
         (Verdict::Skip, _, Some(lane)) => {
             let note = format!(
@@ -206,22 +242,22 @@ fn judge_one(placement: &Placement, outcome: Outcome) -> Judgement {
         Outcome::NotRun(_) | Outcome::Interrupted => return Judgement::new(Verdict::Fail, outcome),
         Outcome::Failed(kind, message) => (*kind, message),
     };
-    let covering = placement.xfails.iter().find(|(excuse, ..)| excuse.covers(kind, message));
+    let covering = placement.xfails.iter().find(|xfail| xfail.expected.covers(kind, message));
     match (covering, placement.xfails.first()) {
-        (Some((excuse, _, place)), _) => {
-            let note = format!("{place} expects this failure, for {}", excuse.bug);
-            Judgement::new(Verdict::Xfail, outcome).under(Some(&excuse.bug), Some(place), note)
+        (Some(XfailRule { expected, place, .. }), _) => {
+            let note = format!("{place} expects this failure, for {}", expected.bug);
+            Judgement::new(Verdict::Xfail, outcome).under(Some(&expected.bug), Some(place), note)
         }
-        (None, Some((excuse, _, place))) => {
-            let difference = match (excuse.outcome, &excuse.matches) {
-                (Some(expected), _) if expected != kind => {
-                    format!("its outcome is `{}`, not `{}`", kind.word(), expected.word())
+        (None, Some(XfailRule { expected, place, .. })) => {
+            let difference = match (expected.outcome, &expected.matches) {
+                (Some(outcome), _) if outcome != kind => {
+                    format!("its outcome is `{}`, not `{}`", kind.word(), outcome.word())
                 }
                 (_, text) => format!("its message lacks {:?}", text.as_deref().unwrap_or("")),
             };
             let note = format!(
                 "this is not the failure that {place} expects for {}: {difference}",
-                excuse.bug
+                expected.bug
             );
             Judgement::new(Verdict::Fail, outcome).under(None, Some(place), note)
         }
@@ -232,7 +268,7 @@ fn judge_one(placement: &Placement, outcome: Outcome) -> Judgement {
 impl Placement {
     /// If `attempt` failed only in ways that are known to be flaky, and its `number` (from 1)
     /// leaves room for another: the judgement to give should a later attempt pass.
-    pub fn retry(&self, run: &Run, attempt: &Attempt, number: u32) -> Option<Judgement> {
+    pub fn retry(&self, run: &RunPlan, attempt: &Attempt, number: u32) -> Option<Judgement> {
         if self.flaky.is_empty() {
             return None;
         }
@@ -240,15 +276,16 @@ impl Placement {
         let mut verdict = None;
         for judgement in outcomes.map(|o| judge_one(self, o)).filter(|j| j.verdict.is_red()) {
             let Outcome::Failed(kind, message) = &judgement.outcome else { return None };
-            let (excuse, _, place) = self.flaky.iter().find(|(excuse, attempts, _)| {
-                number < *attempts && excuse.covers(*kind, message)
-            })?;
+            let FlakyRule { expected, place, .. } = self
+                .flaky
+                .iter()
+                .find(|flaky| number < flaky.attempts && flaky.expected.covers(*kind, message))?;
             let note = format!(
                 "attempt {number} failed and was retried: {place} says it is flaky, for {}",
-                excuse.bug
+                expected.bug
             );
             let flaky = Judgement { verdict: Verdict::Flaky, ..judgement };
-            verdict = Some(flaky.under(Some(&excuse.bug), Some(place), note));
+            verdict = Some(flaky.under(Some(&expected.bug), Some(place), note));
         }
         verdict
     }

@@ -3,9 +3,9 @@
 use std::num::NonZeroU32;
 use std::time::Duration;
 
-use gpugate_exec::{Claim, RecordFile};
+use gpugate_engine::{Claim, RecordFile};
 use gpugate_rules::{
-    Attempt, Judgement, Outcome, Placement, Plan, Record, ResultRecord, Run, Verdict, judge,
+    Attempt, Judgement, Outcome, Placement, Plan, Record, ResultRecord, RunPlan, Verdict, judge,
 };
 use serde::{Deserialize, Serialize};
 
@@ -37,7 +37,7 @@ pub(crate) struct Order<'a> {
     pub header: &'a Header,
     pub subject: Subject,
     pub name: &'a str,
-    pub run: &'a Run,
+    pub run: &'a RunPlan,
     /// Any one of these will do.
     pub placements: &'a [Placement],
     /// Whether it needs a process of its own.
@@ -114,7 +114,7 @@ struct Progress<'a> {
 }
 
 impl Conductor {
-    pub fn new(header: Header) -> gpugate_exec::Result<Self> {
+    pub fn new(header: Header) -> gpugate_engine::Result<Self> {
         let records = header.records.as_deref().map(RecordFile::open).transpose()?;
         Ok(Self { header, records })
     }
@@ -195,7 +195,7 @@ impl Conductor {
     }
 }
 
-fn runnable(row: &Row, ignored: Ignored) -> Result<&Run, String> {
+fn runnable(row: &Row, ignored: Ignored) -> Result<&RunPlan, String> {
     const CHANGED: &str = "since it was listed, so its body did not run";
     match (&row.plan, &row.ignored, ignored) {
         (_, Some(_), Ignored::Left) => Err(format!("this test has become ignored {CHANGED}")),
@@ -258,7 +258,7 @@ impl Progress<'_> {
         match judge(alone.run, &alone.placements[0], &attempt).outcome {
             Outcome::Passed => Some(format!(
                 "{}, so it is flaky or depends on what ran before it in its worker: {after}",
-                Judgement::PASSES_ALONE
+                "it passes alone, in a fresh process"
             )),
             Outcome::Failed(..) => Some("it also fails alone, in a fresh process".to_owned()),
             _ => None,

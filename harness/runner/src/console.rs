@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use gpugate_exec::sys::{Process, Stream};
+use gpugate_engine::sys::{Process, Stream};
 
 /// Whoever asked for a test.
 pub(crate) trait Console {

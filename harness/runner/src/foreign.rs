@@ -7,9 +7,9 @@ use std::process::Command;
 use std::time::Instant;
 
 use gpugate_capabilities::FormatVersion;
-use gpugate_exec::sys::{Child, Kind, describe_exit};
-use gpugate_exec::{Context, Error, Ledger, Result, variable};
-use gpugate_rules::{Attempt, BinaryId, Failure, Harness, Manifest, Outcome, Run, Test};
+use gpugate_engine::sys::{Child, Kind, describe_exit};
+use gpugate_engine::{Context, Error, Ledger, Result, variable};
+use gpugate_rules::{Attempt, BinaryId, Failure, Harness, Manifest, Outcome, RunPlan, Test};
 
 use crate::conduct::{Execution, Order};
 use crate::console::{Console, Tail};
@@ -125,7 +125,7 @@ impl Source for Foreign {
 
 /// A marker that only code inside the test's process could honour. To pass over it would claim a
 /// check that was never made.
-fn beyond_reach(run: &Run) -> Option<&'static str> {
+fn beyond_reach(run: &RunPlan) -> Option<&'static str> {
     let markers = [
         ("expect_fault", run.expect_fault),
         ("leak_check", run.leak_check),

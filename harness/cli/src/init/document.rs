@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail};
-use gpugate_exec::Source;
+use gpugate_engine::TextFile;
 use toml_edit::{ArrayOfTables, DocumentMut, Item, Table, TableLike, Value};
 
 pub struct Document {
@@ -15,7 +15,7 @@ pub struct Document {
 impl Document {
     /// A file that does not exist is empty.
     pub fn read(path: &Path, root: &Path) -> Result<Self> {
-        let original = if path.exists() { Source::read(path, root)?.text } else { String::new() };
+        let original = if path.exists() { TextFile::read(path, root)?.text } else { String::new() };
         let toml = original.parse().map_err(|error| anyhow!("{}: {error}", path.display()))?;
         Ok(Self { path: path.to_owned(), toml, original })
     }

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, anyhow, bail, ensure};
 use document::Document;
 use gpugate_capabilities::did_you_mean;
-use gpugate_exec::Source;
+use gpugate_engine::TextFile;
 use toml_edit::{InlineTable, Item, Table, value};
 
 use crate::exit::Exit;
@@ -66,7 +66,7 @@ pub fn run(args: Args, project: &Project) -> Result<Exit> {
     staged.collect::<Result<Vec<_>>>()?.into_iter().try_for_each(Staged::commit)?;
     let mut out = output::stdout();
     for Change { path, gains, .. } in &changes {
-        let name = Source::name_of(path, &project.workspace.root);
+        let name = TextFile::name_of(path, &project.workspace.root);
         writeln!(out, "{GOOD}Added{GOOD:#} to {}: {}", plain(&name), plain(&gains.join("; ")))?;
     }
     let state = if changes.is_empty() { "was set up already" } else { "is set up" };

@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-use gpugate_exec::{Context, Result, RunFolder, digest, replace_file};
+use gpugate_engine::{Context, Result, RunFolder, digest, replace_file};
 use memchr::memmem;
 use serde::{Deserialize, Serialize};
 

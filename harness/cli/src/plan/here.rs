@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use gpugate_capabilities::{Condition, Machine, Stack};
-use gpugate_exec::{RecordFile, RunFolder, RunId, variable};
+use gpugate_engine::{RecordFile, RunFolder, RunId, variable};
 use gpugate_rules::{Harness, Lane};
 
 use crate::inventory::{Binary, Build, scratch};

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::{Result, bail, ensure};
 use gpugate_capabilities::{Machine, did_you_mean};
-use gpugate_exec::{Workspace, read_machine_file};
+use gpugate_engine::{Workspace, read_machine_file};
 use gpugate_rules::Lane;
 
 use super::here::Here;

@@ -13,7 +13,7 @@ use std::io::Write;
 use anyhow::{Result, ensure};
 use coverage::Coverage;
 use gpugate_capabilities::Wildcard;
-use gpugate_exec::{Error, lists};
+use gpugate_engine::{Error, lists};
 use gpugate_rules::{Manifest, Planned};
 use machines::Target;
 use matrix::{Matrix, Subject};

@@ -2,7 +2,7 @@
 
 use anyhow::{Result, bail};
 use gpugate_capabilities::{Condition, Fact, Scope, Truth, probe};
-use gpugate_exec::Source;
+use gpugate_engine::TextFile;
 
 use super::{broken_notice, unless_broken, whole_catalogue};
 use crate::exit::Exit;
@@ -10,7 +10,7 @@ use crate::output;
 use crate::project::Project;
 
 pub fn run(text: &str, json: bool, project: &Project) -> Result<Exit> {
-    let source = Source { name: "--check".into(), text: text.to_owned() };
+    let source = TextFile { name: "--check".into(), text: text.to_owned() };
     let condition: Condition = text.parse().map_err(|problem| source.error(&problem))?;
     let names = &project.workspace.config.conditions;
     let timeout = project.settings.probe_timeout;

@@ -11,7 +11,7 @@ use std::time::Duration;
 use anyhow::Result;
 use gpugate_capabilities::probe::{self, Probe};
 use gpugate_capabilities::{Fact, Machine, Reading, Stack, catalogue};
-use gpugate_exec::read_machine_file;
+use gpugate_engine::read_machine_file;
 
 use crate::exit::Exit;
 use crate::output;

@@ -5,9 +5,8 @@ use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
 
 use anyhow::{Result, bail, ensure};
-use gpugate_capabilities::FormatVersion;
-use gpugate_exec::{Context, MAX_FILE_SIZE, digest};
-use gpugate_rules::{PlanRecord, Record};
+use gpugate_engine::{Context, MAX_FILE_SIZE, digest};
+use gpugate_rules::{PlanRecord, Record, RecordFormat};
 use serde::Deserialize;
 use serde_json::Value as Json;
 
@@ -100,7 +99,7 @@ fn complaint(line: &[u8], error: &serde_json::Error) -> String {
     let json: Json = serde_json::from_str(text).unwrap_or_default();
     let bodies = json.as_object().into_iter().flat_map(|object| object.values());
     let format = bodies.chain([&json]).find_map(|body| body.get("format"));
-    match format.map(FormatVersion::deserialize) {
+    match format.map(RecordFormat::deserialize) {
         Some(Err(later)) => later.to_string(),
         _ => {
             let hint = if json.is_object() { "" } else { "; each line must be one JSON object" };

@@ -8,7 +8,7 @@ use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
-use gpugate_exec::{Context, RecordFile, Workspace};
+use gpugate_engine::{Context, RecordFile, Workspace};
 pub use run::{Run, TestRecords};
 
 use crate::project::Project;

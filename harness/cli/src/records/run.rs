@@ -55,7 +55,8 @@ impl Run {
                 }
             }
             Record::Plan(plan) => self.test(plan.binary, plan.test).plan = Some(plan.plan),
-            Record::Result(result) => {
+            Record::Result(mut result) => {
+                result.migrate();
                 let results = &mut self.test(result.binary.clone(), result.test.clone()).results;
                 results.reserve_exact(usize::from(results.is_empty()));
                 results.push(result);

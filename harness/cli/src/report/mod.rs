@@ -17,7 +17,7 @@ use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
-use gpugate_exec::{Context, RecordFile};
+use gpugate_engine::{Context, RecordFile};
 use links::Links;
 use merge::{Light, Merger, Report};
 

@@ -5,7 +5,7 @@ use std::process::Command;
 
 use anyhow::{Result, bail};
 use gpugate::__private::untagged;
-use gpugate_exec::variable;
+use gpugate_engine::variable;
 
 use super::arguments::{Arguments, Role};
 use super::stage::{Selection, Stage};

@@ -16,7 +16,7 @@ use anyhow::{Context, Result};
 use arguments::{Arguments, Role};
 use cargo_test::CargoTest;
 use gpugate_capabilities::FormatVersion;
-use gpugate_exec::{RecordFile, RunFolder, RunId, lists};
+use gpugate_engine::{RecordFile, RunFolder, RunId, lists};
 use gpugate_rules::{Guards, Harness, Lane, Planned, Planner, Record, SealRecord, StartRecord};
 use lane::{Reach, Saving};
 use nextest::Nextest;

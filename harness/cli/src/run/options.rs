@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::num::NonZeroU32;
 
 use clap::value_parser;
-use gpugate_exec::{RunId, variable};
+use gpugate_engine::{RunId, variable};
 use gpugate_rules::notation::MAX_THREADS;
 
 use super::stage::Variables;

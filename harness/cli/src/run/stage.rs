@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use std::process::Command;
 
 use anyhow::Result;
-use gpugate_exec::{RunFolder, variable};
+use gpugate_engine::{RunFolder, variable};
 use gpugate_rules::{BinaryId, TestSet};
 
 use crate::inventory::{Binary, Build, Flavour};

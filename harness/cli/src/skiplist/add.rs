@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use gpugate_capabilities::Wildcard;
-use gpugate_exec::{Source, lists};
+use gpugate_engine::{TextFile, lists};
 use gpugate_rules::Table;
 
 use super::claim::{self, Claim};
@@ -87,7 +87,7 @@ pub fn run(args: Args, project: &Project) -> Result<Exit> {
         let (key, value) = setting.split_once('=').unwrap_or((setting, "true"));
         draft = draft.typed(key.trim(), Some(value.trim()));
     }
-    let source = Source { name: "the new entry".into(), text: draft.to_string() };
+    let source = TextFile { name: "the new entry".into(), text: draft.to_string() };
     let entry = lists::parse_sound(&source)?.remove(0);
 
     let mut lists = Lists::open(&project.workspace)?;

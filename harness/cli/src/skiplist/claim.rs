@@ -23,8 +23,8 @@ impl Claim {
 fn gist(marker: &Marker) -> String {
     let (word, bug) = (word(marker), marker.bug().map(Bug::tracker));
     match marker {
-        Marker::Xfail { excuse, .. } | Marker::Flaky { excuse, .. } => {
-            format!("{word} {bug:?} {:?} {:?}", excuse.matches, excuse.outcome)
+        Marker::Xfail { expected, .. } | Marker::Flaky { expected, .. } => {
+            format!("{word} {bug:?} {:?} {:?}", expected.matches, expected.outcome)
         }
         Marker::Skip { .. } | Marker::ThreadUnsafe { .. } | Marker::Uncovered(_) => {
             format!("{word} {bug:?}")

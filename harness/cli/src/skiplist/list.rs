@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 use gpugate_capabilities::{Condition, Machine, Truth, Wildcard};
-use gpugate_exec::lists;
+use gpugate_engine::lists;
 use gpugate_rules::{BinaryId, Bug, Entry, Marker, Place, Rule, Skiplist};
 use serde::Serialize;
 
@@ -133,8 +133,8 @@ fn rows<'a>(skiplist: &'a Skiplist, known: &'a Known, wanted: &[Wildcard]) -> Ve
 impl<'a> Row<'a> {
     fn new(rule: &'a Rule, entry: Option<&'a Entry>) -> Self {
         let (matches, reason) = match &rule.marker {
-            Marker::Xfail { excuse, .. } | Marker::Flaky { excuse, .. } => {
-                (excuse.matches.as_deref(), excuse.reason.as_deref())
+            Marker::Xfail { expected, .. } | Marker::Flaky { expected, .. } => {
+                (expected.matches.as_deref(), expected.reason.as_deref())
             }
             Marker::Skip { reason, .. } | Marker::Uncovered(reason) => (None, Some(&**reason)),
             Marker::ThreadUnsafe { reason } => (None, reason.as_deref()),

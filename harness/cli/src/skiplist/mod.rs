@@ -21,7 +21,7 @@ use crate::project::Project;
 
 const EXAMPLES: &str = "\
 Examples:
-  gpugate skiplist update --bug OWNER/REPO#N   Excuse the failures of the last run
+  gpugate skiplist update --bug OWNER/REPO#N   ExpectedFailure the failures of the last run
   gpugate skiplist prune                       Drop what now passes, or is gone
   gpugate skiplist list --bug 'nvbug 6952048'  Show what waits on a bug
   gpugate skiplist check                       Check the lists in CI";

@@ -2,7 +2,7 @@
 
 use gpugate_capabilities::{Condition, Fact, Truth};
 
-use super::{Plan, Planner, Reason, Run};
+use super::{Plan, Planner, Reason, RunPlan};
 use crate::{BinaryId, Lane, Rule};
 
 /// What a run holds its machine to.
@@ -40,7 +40,7 @@ impl Guards<'_> {
                 }
             }
             (Some(lane), Plan::Run(run)) if !lane.allows_body_skip(binary, test) => {
-                Plan::Run(Run { must_run_in: Some(lane.name.clone()), ..run })
+                Plan::Run(RunPlan { must_run_in: Some(lane.name.clone()), ..run })
             }
             (_, plan) => plan,
         }
@@ -59,7 +59,7 @@ impl Guards<'_> {
 }
 
 /// Says that a test of the lane is skipped here, and which facts differ.
-fn lost(lane: &Lane, there: &Run, planner: &Planner<'_>, reason: Reason) -> Reason {
+fn lost(lane: &Lane, there: &RunPlan, planner: &Planner<'_>, reason: Reason) -> Reason {
     let first_here = planner.machine.viewpoints().next().flatten();
     let first_there = there.placements[0].devices.first().copied().or(Some(0));
     let mut facts = reason.facts.clone();

@@ -15,14 +15,14 @@ pub use guards::Guards;
 pub use planner::{Planner, Step};
 use serde::{Deserialize, Serialize};
 
-use crate::{Bug, Excuse, Place};
+use crate::{Bug, ExpectedFailure, Place};
 
 /// What is to be done with a test on a machine.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Plan {
     /// Run it.
-    Run(Run),
+    Run(RunPlan),
     /// Skip it.
     Skip(Reason),
     /// A fact that it depends on could not be read. In a run, it fails.
@@ -70,7 +70,7 @@ fn is_default<T: Default + PartialEq>(value: &T) -> bool {
 /// How to run a test.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Run {
+pub struct RunPlan {
     /// The sets of devices that it may have; never empty.
     pub placements: Vec<Placement>,
     /// Whether it runs on every placement in turn, and not on any one.
@@ -114,15 +114,37 @@ pub struct Placement {
     /// Whether only one copy may run.
     #[serde(skip_serializing_if = "is_default")]
     pub thread_unsafe: bool,
-    /// The failures that are expected, whether each is strict, and where it is written.
+    /// The failures that are expected.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub xfails: Vec<(Excuse, bool, Place)>,
-    /// The failures that are retried, the attempts allowed for each, and where it is written.
+    pub xfails: Vec<XfailRule>,
+    /// The failures that are retried.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub flaky: Vec<(Excuse, u32, Place)>,
+    pub flaky: Vec<FlakyRule>,
 }
 
-impl Run {
+/// An `xfail` that applies on a placement.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct XfailRule {
+    /// The failure.
+    pub expected: ExpectedFailure,
+    /// Whether a pass fails the run.
+    pub strict: bool,
+    /// Where it is written.
+    pub place: Place,
+}
+
+/// A `flaky` that applies on a placement.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct FlakyRule {
+    /// The failure.
+    pub expected: ExpectedFailure,
+    /// How many attempts to make in all.
+    pub attempts: u32,
+    /// Where it is written.
+    pub place: Place,
+}
+
+impl RunPlan {
     /// How many copies run at once on `placement`, if the run as a whole asks for `asked`.
     pub fn copies(&self, placement: &Placement, asked: NonZeroU32) -> NonZeroU32 {
         match placement.thread_unsafe {
@@ -134,7 +156,7 @@ impl Run {
     /// The bugs that it is expected to fail for, on any placement.
     pub fn expected_bugs(&self) -> Vec<Bug> {
         let xfails = self.placements.iter().flat_map(|placement| &placement.xfails);
-        let mut bugs: Vec<Bug> = xfails.map(|(excuse, ..)| excuse.bug.clone()).collect();
+        let mut bugs: Vec<Bug> = xfails.map(|xfail| xfail.expected.bug.clone()).collect();
         bugs.sort();
         bugs.dedup();
         bugs

@@ -3,7 +3,7 @@
 use gpugate_capabilities::{Stack, Truth};
 
 use super::devices::Shape;
-use super::{Placement, Plan, Planner, Reason};
+use super::{FlakyRule, Placement, Plan, Planner, Reason, XfailRule};
 use crate::{Marker, Rule};
 
 /// A device, whether the rules let the test run there, and the rule that stands most in the way.
@@ -93,11 +93,13 @@ impl Planner<'_> {
         for rule in rules {
             let truth = || self.applies(rule, on.iter().copied());
             match &rule.marker {
-                Marker::Xfail { excuse, strict } if truth() == Truth::True => {
-                    placement.xfails.push((excuse.clone(), *strict, rule.place.clone()));
+                Marker::Xfail { expected, strict } if truth() == Truth::True => {
+                    let (expected, place) = (expected.clone(), rule.place.clone());
+                    placement.xfails.push(XfailRule { expected, strict: *strict, place });
                 }
-                Marker::Flaky { excuse, attempts } if truth() == Truth::True => {
-                    placement.flaky.push((excuse.clone(), *attempts, rule.place.clone()));
+                Marker::Flaky { expected, attempts } if truth() == Truth::True => {
+                    let (expected, place) = (expected.clone(), rule.place.clone());
+                    placement.flaky.push(FlakyRule { expected, attempts: *attempts, place });
                 }
                 Marker::ThreadUnsafe { .. } if truth() != Truth::False => {
                     placement.thread_unsafe = true;

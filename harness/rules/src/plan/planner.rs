@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use gpugate_capabilities::{Condition, Evidence, Machine, Names, Scope, Truth};
 
-use super::{Plan, Run};
+use super::{Plan, RunPlan};
 use crate::{GpuCount, Harness, Marker, Rule};
 
 /// A skip often hides a hang, so a test that runs in spite of one always has a limit.
@@ -48,7 +48,7 @@ impl<'a> Planner<'a> {
         match (plan, self.plan(&unskipped)) {
             (Plan::Skip(reason), Plan::Run(run)) => {
                 let timeout = run.timeout.or(Some(RECHECK_TIMEOUT));
-                Plan::Run(Run { isolated: true, timeout, recheck: Some(reason), ..run })
+                Plan::Run(RunPlan { isolated: true, timeout, recheck: Some(reason), ..run })
             }
             (plan, _) => plan,
         }
@@ -137,7 +137,7 @@ impl<'a> Planner<'a> {
             Marker::MaxThreads(count) => Some(count),
             _ => None,
         });
-        Ok(Plan::Run(Run {
+        Ok(Plan::Run(RunPlan {
             placements,
             each,
             threads: closest(&rules, |marker| match marker {
@@ -153,7 +153,7 @@ impl<'a> Planner<'a> {
                 Marker::Timeout(limit) => Some(*limit),
                 _ => None,
             }),
-            ..Run::default()
+            ..RunPlan::default()
         }))
     }
 

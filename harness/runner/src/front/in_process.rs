@@ -4,8 +4,8 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::time::Instant;
 
-use gpugate_exec::Ledger;
-use gpugate_exec::sys::{self, Stream, Tracer};
+use gpugate_engine::Ledger;
+use gpugate_engine::sys::{self, Stream, Tracer};
 use gpugate_rules::Outcome;
 
 use crate::body::Stage;

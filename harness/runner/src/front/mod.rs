@@ -12,8 +12,8 @@ use std::process::ExitCode;
 use args::Args;
 pub use args::{SIGNATURE, untagged};
 use gpugate_capabilities::probe;
-use gpugate_exec::sys::{self, Stream, Tracer};
-use gpugate_exec::{Context, Error, Isolation, Result, logging, replace_file, variable};
+use gpugate_engine::sys::{self, Stream, Tracer};
+use gpugate_engine::{Context, Error, Isolation, Result, logging, replace_file, variable};
 use gpugate_rules::Manifest;
 use session::{Place, Session};
 

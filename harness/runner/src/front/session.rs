@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use gpugate_exec::{Ledger, Result, RunFolder, RunId, digest, runtime_folder};
+use gpugate_engine::{Ledger, Result, RunFolder, RunId, digest, runtime_folder};
 use gpugate_rules::{Judgement, Manifest};
 
 use super::args::Args;
@@ -94,8 +94,11 @@ impl<'a> Session<'a> {
     /// The file of this binary's plans. It is made once for each run, unless the binary or a
     /// setting changes, as a setup script may have them do.
     fn plan_file(&self, folder: &RunFolder) -> Result<PathBuf> {
-        let key =
-            (Stamp::of(self.source.program())?, gpugate_exec::Settings::raw(), suite::visibility());
+        let key = (
+            Stamp::of(self.source.program())?,
+            gpugate_engine::Settings::raw(),
+            suite::visibility(),
+        );
         let name = format!("plan-{:x}", digest(key));
         let path = folder.path.join(&name);
         if !path.exists() {

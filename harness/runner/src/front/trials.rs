@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 use std::sync::{Arc, Mutex};
 
-use gpugate_exec::sys::Stream;
+use gpugate_engine::sys::Stream;
 use gpugate_rules::{Judgement, Plan, Verdict};
 use libtest_mimic::{Arguments, Completion, Failed, Trial};
 

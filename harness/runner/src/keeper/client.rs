@@ -8,8 +8,8 @@ use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-use gpugate_exec::sys::{Stream, await_input};
-use gpugate_exec::{Context, Result, RunFolder, frame, variable};
+use gpugate_engine::sys::{Stream, await_input};
+use gpugate_engine::{Context, Result, RunFolder, frame, variable};
 use gpugate_rules::Judgement;
 
 use super::{FLAG, Job, encode, socket, tag};

@@ -13,7 +13,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 pub(crate) use client::{ask, summon};
-use gpugate_exec::RunFolder;
+use gpugate_engine::RunFolder;
 use serde::{Deserialize, Serialize};
 pub(crate) use server::main;
 

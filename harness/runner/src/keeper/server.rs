@@ -9,8 +9,8 @@ use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use gpugate_exec::sys::Stream;
-use gpugate_exec::{Error, Result, RunFolder, frame, logging};
+use gpugate_engine::sys::Stream;
+use gpugate_engine::{Error, Result, RunFolder, frame, logging};
 use gpugate_rules::Judgement;
 use rustix::net::{RecvFlags, recv};
 

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::process::ExitCode;
 
-use gpugate_exec::{Error, Result, RunFolder};
+use gpugate_engine::{Error, Result, RunFolder};
 use gpugate_rules::Judgement;
 
 use crate::conduct::Asked;

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::Command;
 
-use gpugate_exec::variable;
+use gpugate_engine::variable;
 
 use crate::worker;
 

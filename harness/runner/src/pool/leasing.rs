@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use gpugate_exec::{Demand, Lease, Ledger};
+use gpugate_engine::{Demand, Lease, Ledger};
 use gpugate_rules::Outcome;
 
 use crate::conduct::Order;

@@ -16,7 +16,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use call::{Answer, Call};
-use gpugate_exec::{Ledger, runtime_folder};
+use gpugate_engine::{Ledger, runtime_folder};
 use gpugate_rules::Outcome;
 pub(crate) use launch::Launch;
 pub(crate) use leasing::{LongWait, lease};
@@ -48,11 +48,11 @@ pub(crate) struct Visit<'a> {
 
 impl Pool {
     /// A pool whose workers run `program`, and are otherwise like this process.
-    pub fn local(program: &Path, merge: bool, is_warm: bool) -> gpugate_exec::Result<Arc<Self>> {
+    pub fn local(program: &Path, merge: bool, is_warm: bool) -> gpugate_engine::Result<Arc<Self>> {
         Self::new(Launch { program: program.to_owned(), surroundings: None, merge }, is_warm)
     }
 
-    pub fn new(launch: Launch, is_warm: bool) -> gpugate_exec::Result<Arc<Self>> {
+    pub fn new(launch: Launch, is_warm: bool) -> gpugate_engine::Result<Arc<Self>> {
         let ledger = Ledger::open(&runtime_folder()?)?;
         let pool = Arc::new(Self { launch, ledger, is_warm, seats: Mutex::default() });
         if is_warm {

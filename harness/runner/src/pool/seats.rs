@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use gpugate_exec::{Demand, Pressure};
+use gpugate_engine::{Demand, Pressure};
 
 use super::call::Call;
 use super::growth::{Backlog, Pace, first_workers};

@@ -3,7 +3,7 @@
 use std::process::ExitStatus;
 use std::time::{Duration, Instant};
 
-use gpugate_exec::sys::{Child, Event, describe_exit};
+use gpugate_engine::sys::{Child, Event, describe_exit};
 use gpugate_rules::{Failure, Outcome};
 
 use crate::console::{Console, Tail};

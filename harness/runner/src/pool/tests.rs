@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use gpugate_capabilities::driver::DeviceId;
-use gpugate_rules::{Placement, Run};
+use gpugate_rules::{Placement, RunPlan};
 
 use super::{Call, Request, Seats, Turn};
 use crate::body::Subject;
@@ -36,7 +36,7 @@ fn starts(header: &Header, exclusive: bool, has_room: bool) -> usize {
         header,
         subject: Subject::Test(0),
         name: "test",
-        run: &Run { exclusive, ..Run::default() },
+        run: &RunPlan { exclusive, ..RunPlan::default() },
         placements: &[Placement { devices: vec![0], ..Placement::default() }],
         fresh: false,
         is_repeat: false,

@@ -3,8 +3,8 @@
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
-use gpugate_exec::Lease;
-use gpugate_exec::sys::{Child, Event, Kind};
+use gpugate_engine::Lease;
+use gpugate_engine::sys::{Child, Event, Kind};
 use gpugate_rules::Outcome;
 use serde::de::DeserializeOwned;
 

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use gpugate_capabilities::{Fact, Machine, Reading, Stack};
-use gpugate_exec::{Result, RunFolder};
-use gpugate_rules::{Outcome, Placement, Run, judge};
+use gpugate_engine::{Result, RunFolder};
+use gpugate_rules::{Outcome, Placement, RunPlan, judge};
 
 use super::Header;
 use super::shared_probe::share;
@@ -55,7 +55,7 @@ fn ask(
     limit: Duration,
 ) -> Result<bool, String> {
     let placements = [Placement { devices: device.into_iter().collect(), ..Placement::default() }];
-    let run = &Run { timeout: Some(limit), ..Run::default() };
+    let run = &RunPlan { timeout: Some(limit), ..RunPlan::default() };
     let subject = Subject::Fact(index);
     let order = Order {
         header,

@@ -13,7 +13,7 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use gpugate_capabilities::driver::DeviceId;
 use gpugate_capabilities::{Machine, Names};
-use gpugate_exec::{Context, Slots, digest};
+use gpugate_engine::{Context, Slots, digest};
 use gpugate_rules::{BinaryId, Plan};
 pub(crate) use plan_file::PlanFile;
 pub(crate) use prepare::{Source, Survey, prepare};
@@ -137,7 +137,7 @@ impl World {
 pub(crate) struct Stamp(u64);
 
 impl Stamp {
-    pub fn of(program: &Path) -> gpugate_exec::Result<Self> {
+    pub fn of(program: &Path) -> gpugate_engine::Result<Self> {
         let file = program.metadata().context("find the test binary", program)?;
         let changed = file.modified().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
         Ok(Self(digest((program, file.len(), changed))))

@@ -8,7 +8,7 @@ use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
-use gpugate_exec::{Context, Result, digest, replace_file};
+use gpugate_engine::{Context, Result, digest, replace_file};
 use gpugate_rules::Plan;
 use serde::de::DeserializeOwned;
 

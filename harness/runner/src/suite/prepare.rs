@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 
 use gpugate_capabilities::probe::Probe;
 use gpugate_capabilities::{FormatVersion, Machine, Stack, Value};
-use gpugate_exec::{Error, RecordFile, Result, RunFolder, RunId, Settings, Workspace, lists};
+use gpugate_engine::{Error, RecordFile, Result, RunFolder, RunId, Settings, Workspace, lists};
 use gpugate_rules::{
     Guards, Manifest, Marker, PlanRecord, Planned, Planner, Record, Rule, SuiteRecord,
 };
@@ -74,7 +74,7 @@ pub(crate) fn prepare(
     let planner = Planner { machine: &Machine::new(Stack::Unprobed), names, harness };
     // `gpugate run` always records the stack, since that tells `skiplist update` whether a plain
     // test failed for want of a driver or because of a broken one.
-    let needs_gpu = std::env::var_os(gpugate_exec::variable::RUN).is_some()
+    let needs_gpu = std::env::var_os(gpugate_engine::variable::RUN).is_some()
         || needed.iter().any(|fact| fact.spec().group.concerns_gpu())
         || rules.iter().any(|rules| planner.is_gpu_test(rules));
     let wanted = needed.iter().cloned().collect();

@@ -5,7 +5,7 @@ use std::time::Duration;
 use gpugate_capabilities::catalogue::Source;
 use gpugate_capabilities::probe::{self, Probe};
 use gpugate_capabilities::{Fact, Stack};
-use gpugate_exec::{Context, Result, RunFolder, digest, replace_file};
+use gpugate_engine::{Context, Result, RunFolder, digest, replace_file};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 

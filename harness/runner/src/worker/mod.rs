@@ -10,8 +10,8 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use gpugate_capabilities::driver::DeviceId;
-use gpugate_exec::Lease;
-use gpugate_exec::sys::Control;
+use gpugate_engine::Lease;
+use gpugate_engine::sys::Control;
 use gpugate_rules::Attempt;
 use serde::{Deserialize, Serialize};
 

@@ -59,7 +59,7 @@ impl Installed {
 /// Marks this process as one whose children are started by a body. Call it before any thread starts.
 pub(crate) fn mark_inside_test() {
     // SAFETY: there is no other thread that could read the environment.
-    unsafe { std::env::set_var(gpugate_exec::variable::INSIDE_TEST, "1") }
+    unsafe { std::env::set_var(gpugate_engine::variable::INSIDE_TEST, "1") }
 }
 
 /// Whether a child process runs, or waits to be reaped.

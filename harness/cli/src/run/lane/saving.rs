@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail, ensure};
 use gpugate_capabilities::Stack;
-use gpugate_exec::read_machine_file;
+use gpugate_engine::read_machine_file;
 use gpugate_rules::{BinaryId, Lane, LaneSuite, TestSet, Verdict};
 
 use super::Reach;

@@ -7,7 +7,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use gpugate_capabilities::{Diagnostic, Severity};
-use gpugate_exec::Source;
+use gpugate_engine::TextFile;
 use gpugate_rules::Entry;
 use serde::Serialize;
 
@@ -18,7 +18,7 @@ use crate::words::count;
 #[derive(Default)]
 pub struct Findings {
     /// Each list, and where its lines start.
-    lists: HashMap<Arc<str>, (Source, Vec<usize>)>,
+    lists: HashMap<Arc<str>, (TextFile, Vec<usize>)>,
     found: Vec<(Arc<str>, Severity, Diagnostic)>,
 }
 
@@ -36,7 +36,7 @@ pub struct Located<'a> {
 }
 
 impl Findings {
-    pub fn add_list(&mut self, source: Source, problems: Vec<Diagnostic>) {
+    pub fn add_list(&mut self, source: TextFile, problems: Vec<Diagnostic>) {
         let (name, line_starts) = (source.name.clone(), source.line_starts());
         self.found.extend(problems.into_iter().map(|p| (name.clone(), Severity::Error, p)));
         self.lists.insert(name, (source, line_starts));

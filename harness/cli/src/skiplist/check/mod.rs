@@ -10,7 +10,7 @@ use std::time::SystemTime;
 use anyhow::Result;
 use findings::Findings;
 use gpugate_capabilities::{Diagnostic, Fact, Names, Truth, did_you_mean};
-use gpugate_exec::{Source, lists};
+use gpugate_engine::{TextFile, lists};
 use gpugate_rules::{Entry, Skiplist};
 
 use super::claim::applies;
@@ -34,7 +34,7 @@ pub fn run(mut args: Args, project: &Project) -> Result<Exit> {
     let workspace = &project.workspace;
     let (mut findings, mut entries) = (Findings::default(), Vec::new());
     for path in workspace.skiplist_files()? {
-        let source = Source::read(&path, &workspace.root)?;
+        let source = TextFile::read(&path, &workspace.root)?;
         let (sound, problems) = lists::parse(&source);
         entries.extend(sound);
         findings.add_list(source, problems);

@@ -123,13 +123,13 @@ pub fn append(mut text: String, entries: &[String]) -> String {
 
 #[cfg(test)]
 mod tests {
-    use gpugate_exec::{Source, lists};
+    use gpugate_engine::{TextFile, lists};
 
     use super::{Cut, append, without};
 
     /// `list` without the patterns that start with `x`.
     fn cut(list: &str) -> String {
-        let source = Source { name: "a".into(), text: list.to_owned() };
+        let source = TextFile { name: "a".into(), text: list.to_owned() };
         let mut cuts = Vec::new();
         for entry in lists::parse_sound(&source).unwrap() {
             let goes = |&index: &usize| entry.tests[index].wildcard.to_string().starts_with('x');

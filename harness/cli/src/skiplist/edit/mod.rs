@@ -12,7 +12,7 @@ use std::sync::Arc;
 use anyhow::{Context as _, Result, ensure};
 use cut::Cut;
 pub use draft::Draft;
-use gpugate_exec::{Context, Source, Workspace, digest, lists, runtime_folder};
+use gpugate_engine::{Context, TextFile, Workspace, digest, lists, runtime_folder};
 use gpugate_rules::{Bug, Skiplist};
 pub use review::Review;
 
@@ -54,7 +54,7 @@ impl<'a> Lists<'a> {
         let _lock = lock(workspace)?;
         let (mut files, mut all) = (BTreeMap::new(), Vec::new());
         for path in workspace.skiplist_files()? {
-            let source = Source::read(&path, &workspace.root)?;
+            let source = TextFile::read(&path, &workspace.root)?;
             let entries = lists::parse_sound(&source)?;
             let patterns = entries.iter().map(|entry| entry.tests.len()).sum();
             files.insert(source.name, ListFile { path, text: source.text, patterns });
@@ -89,7 +89,7 @@ impl<'a> Lists<'a> {
         if !path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml")) {
             path.add_extension("toml");
         }
-        let name = Source::name_of(&path, &self.workspace.root);
+        let name = TextFile::name_of(&path, &self.workspace.root);
         self.files.entry(name.clone()).or_insert(ListFile {
             path,
             text: String::new(),
@@ -139,7 +139,7 @@ impl<'a> Lists<'a> {
 
         const BY_HAND: &str = "this list's layout defeats the edit: write each entry under a \
                                `[[table]]` header of its own, or choose another list with --file";
-        let source = Source { name: name.clone(), text };
+        let source = TextFile { name: name.clone(), text };
         let entries = lists::parse_sound(&source).context(BY_HAND)?;
         ensure!(entries.iter().map(|entry| entry.tests.len()).sum::<usize>() == expected, BY_HAND);
         Ok(source.text)

@@ -191,8 +191,8 @@ impl<'a> Triage<'a> {
         let attempt = Attempt::from(result.judgement.outcome.clone());
         // The records cannot decide a `when` on facts that their run did not read.
         let was_added = |rule: &&Rule| match (&rule.marker, &result.judgement.outcome) {
-            (Marker::Xfail { excuse, .. }, Outcome::Failed(outcome, message)) => {
-                rule.when == self.request.when && excuse.covers(*outcome, message)
+            (Marker::Xfail { expected, .. }, Outcome::Failed(outcome, message)) => {
+                rule.when == self.request.when && expected.covers(*outcome, message)
             }
             _ => false,
         };
@@ -243,5 +243,5 @@ fn contrast(sites: &[Site], inside: &BTreeSet<Spot>, outside: &BTreeSet<Spot>) -
 fn has_passed(judgement: &Judgement) -> bool {
     judgement.outcome == Outcome::Passed
         || judgement.verdict == Verdict::Flaky
-        || judgement.notes.iter().any(|note| note.starts_with(Judgement::PASSES_ALONE))
+        || judgement.passes_alone()
 }

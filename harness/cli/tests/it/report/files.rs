@@ -47,7 +47,7 @@ fn what_cannot_be_read_is_refused_with_its_line() {
     let text = green("x", "t4").text;
     let lines: Vec<&str> = text.split_inclusive('\n').collect();
     let cases = [
-        (text.replace("\"format\":1", "\"format\":2"), "x.jsonl:1: this is format version 2"),
+        (text.replace("\"format\":2", "\"format\":3"), "x.jsonl:1: this is format version 3"),
         (r#"{"begin":{"new":[],"format":3}}"#.to_owned(), "x.jsonl:1: this is format version 3"),
         (text.replacen("\"passed\"", "\"won\"", 1), "x.jsonl:5: not a gpugate record"),
         (format!("{}{{\"plan\":\n{}", lines[0], lines[1]), "x.jsonl:2: the line is not a whole"),
@@ -100,7 +100,7 @@ fn version_1_files_are_read() {
     desk.write("ci/machines/t4.json", include_str!("../../samples/machine-v1.json"));
     insta::assert_snapshot!(desk.report(&[".", "--all", "--expect-lanes"]).exited(1).stdout);
     let path = desk.0.path("ci/machines/t4.json");
-    let lane = gpugate_exec::read_machine_file(&path, desk.0.root()).unwrap();
+    let lane = gpugate_engine::read_machine_file(&path, desk.0.root()).unwrap();
     assert_eq!(lane.machine.devices[0].name(), "Tesla T4");
     assert!(lane.allows_body_skip(&"sample::gpu".into(), "skips_itself"));
 }

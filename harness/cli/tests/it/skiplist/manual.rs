@@ -1,6 +1,6 @@
 //! Runs the examples of `docs/skiplists.md`.
 
-use gpugate_exec::{Source, lists};
+use gpugate_engine::{TextFile, lists};
 use gpugate_rules::Table;
 use gpugate_testkit::{Gpu, Page, Project, Scenario};
 
@@ -20,7 +20,7 @@ const PAGE: &str = "docs/skiplists.md";
 fn the_lists_load_and_the_table_has_every_key() {
     let page = Page::read(PAGE);
     for text in page.blocks("toml") {
-        assert!(!lists::parse_sound(&Source { name: "a".into(), text }).unwrap().is_empty());
+        assert!(!lists::parse_sound(&TextFile { name: "a".into(), text }).unwrap().is_empty());
     }
     for table in Table::ALL {
         let own = Vec::from_iter(table.keys().into_iter().skip(3)).join("`, `");

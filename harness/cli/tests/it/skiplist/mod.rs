@@ -15,7 +15,7 @@ use std::ops::Deref;
 use std::process::Command;
 
 use gpugate_capabilities::{FormatVersion, Machine, Names};
-use gpugate_exec::{RecordFile, Workspace, lists};
+use gpugate_engine::{RecordFile, Workspace, lists};
 use gpugate_rules::{
     Attempt, BinaryId, Failure, Harness, Judgement, Lane, LaneSuite, Outcome, Plan, PlanRecord,
     Planned, Planner, Record, ResultRecord, SuiteRecord, Test, Verdict, judge,

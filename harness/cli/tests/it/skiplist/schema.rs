@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use gpugate_exec::{Source, lists};
+use gpugate_engine::{TextFile, lists};
 use gpugate_rules::Table;
 use serde_json::{Value as Json, json};
 
@@ -89,7 +89,8 @@ fn the_schema_and_the_reader_accept_the_same_entries() {
                 .iter()
                 .map(|(k, v)| format!("{k} = {}\n", v.to_string().replace("\":", "\" = ")));
             let text = format!("[[{table}]]\n{}", String::from_iter(lines));
-            let reads = lists::parse(&Source { name: "a".into(), text: text.clone() }).1.is_empty();
+            let reads =
+                lists::parse(&TextFile { name: "a".into(), text: text.clone() }).1.is_empty();
             let validates = is_valid(&json!({ table: [entry] }), &schema, &schema);
             // Conditions and bug ids have grammars of their own, which only the reader knows.
             let is_beyond_it = ["when", "requires", "bug"].contains(key) && value.is_string()

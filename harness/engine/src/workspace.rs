@@ -8,7 +8,7 @@ use gpugate_capabilities::{Diagnostic, Names, did_you_mean};
 use gpugate_rules::Lane;
 use serde::Deserialize;
 
-use crate::{Context, Error, Result, Settings, Source, read_machine_file};
+use crate::{Context, Error, Result, Settings, TextFile, read_machine_file};
 
 /// `.config/gpugate.toml`. Paths are relative to the workspace root.
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -65,7 +65,7 @@ impl Workspace {
         let package = packages.peek().copied().unwrap_or(&folder);
         for candidate in packages {
             let manifest: CargoManifest =
-                Source::read(&candidate.join("Cargo.toml"), Path::new(""))?.toml()?;
+                TextFile::read(&candidate.join("Cargo.toml"), Path::new(""))?.toml()?;
             if let Some(root) = manifest.package.and_then(|package| package.workspace) {
                 return Self::at(candidate.join(root));
             }
@@ -87,7 +87,7 @@ impl Workspace {
         if !path.try_exists().context("read", &path)? {
             return Ok(Self { root, config: Config::default() });
         }
-        let source = Source::read(&path, &root)?;
+        let source = TextFile::read(&path, &root)?;
         let config: Config = source.toml()?;
         if let Some(folder) = &config.paths.skiplists
             && !root.join(folder.get_ref()).is_dir()

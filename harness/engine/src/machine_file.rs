@@ -6,7 +6,7 @@ use gpugate_capabilities::{FormatVersion, Stack};
 use gpugate_rules::Lane;
 use serde::Deserialize;
 
-use crate::{Error, Result, Source};
+use crate::{Error, Result, TextFile};
 
 /// Read first, so that a later format is refused as such, whatever else has changed in it.
 #[derive(Deserialize)]
@@ -17,7 +17,7 @@ struct Versioned {
 
 /// The machine that `gpugate probe --json` or `gpugate run --save-lane` saved at `path`.
 pub fn read_machine_file(path: &Path, root: &Path) -> Result<Lane> {
-    let source = Source::read(path, root)?;
+    let source = TextFile::read(path, root)?;
     let text = source.text.trim_start_matches('\u{feff}');
     let refuse = |why: String| Error::Input(format!("{}: {why}", source.name));
     let lane: Lane = serde_json::from_str::<Versioned>(text)

@@ -12,14 +12,14 @@ pub const MAX_FILE_SIZE: u64 = 64 << 20;
 
 /// A file's text, and the name that messages give it.
 #[derive(Debug, Clone)]
-pub struct Source {
+pub struct TextFile {
     /// The file's name in messages.
     pub name: Arc<str>,
     /// Its text, with its byte-order mark and line ends as they are.
     pub text: String,
 }
 
-impl Source {
+impl TextFile {
     /// How messages name the file at `path`: relative to `root`, if it is below that.
     pub fn name_of(path: &Path, root: &Path) -> Arc<str> {
         path.strip_prefix(root).unwrap_or(path).to_string_lossy().replace('\\', "/").into()

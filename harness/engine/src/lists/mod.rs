@@ -9,7 +9,7 @@ use std::ops::Range;
 use gpugate_capabilities::Diagnostic;
 use gpugate_rules::{Entry, Place, Skiplist, Table};
 
-use crate::{Result, Source, Workspace};
+use crate::{Result, TextFile, Workspace};
 
 type Span = Range<usize>;
 type Field = gpugate_rules::notation::Field<Span>;
@@ -26,20 +26,20 @@ struct Written {
 pub fn load(workspace: &Workspace) -> Result<Skiplist> {
     let mut all = Vec::new();
     for path in workspace.skiplist_files()? {
-        let source = Source::read(&path, &workspace.root)?;
+        let source = TextFile::read(&path, &workspace.root)?;
         all.append(&mut parse_sound(&source)?);
     }
     Ok(Skiplist::new(all))
 }
 
 /// The entries of one list, or the first thing that is wrong with it.
-pub fn parse_sound(source: &Source) -> Result<Vec<Entry>> {
+pub fn parse_sound(source: &TextFile) -> Result<Vec<Entry>> {
     let (entries, problems) = parse(source);
     problems.first().map_or(Ok(entries), |problem| Err(source.error(problem)))
 }
 
 /// The sound entries of one list, and what is wrong with the rest, each in the file's order.
-pub fn parse(source: &Source) -> (Vec<Entry>, Vec<Diagnostic>) {
+pub fn parse(source: &TextFile) -> (Vec<Entry>, Vec<Diagnostic>) {
     let (written, mut problems) = match plain::scan(&source.text) {
         Some(written) => (written, Vec::new()),
         None => document::parse(&source.text),

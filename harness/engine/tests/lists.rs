@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use gpugate_exec::{MAX_FILE_SIZE, Source, Workspace, lists};
+use gpugate_engine::{MAX_FILE_SIZE, TextFile, Workspace, lists};
 use gpugate_rules::{Entry, GpuCount, Marker, Test};
 
-fn source(text: &str) -> Source {
-    Source { name: "skiplists/a.toml".into(), text: text.to_owned() }
+fn source(text: &str) -> TextFile {
+    TextFile { name: "skiplists/a.toml".into(), text: text.to_owned() }
 }
 
 fn entries(text: &str) -> Vec<Entry> {

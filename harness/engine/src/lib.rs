@@ -20,5 +20,5 @@ pub use machine_file::read_machine_file;
 pub use record_file::RecordFile;
 pub use run::{RunFolder, RunId, digest, replace_file, runtime_folder};
 pub use settings::{Isolation, Settings, variable};
-pub use text_file::{MAX_FILE_SIZE, Source};
+pub use text_file::{MAX_FILE_SIZE, TextFile};
 pub use workspace::{Config, Workspace};

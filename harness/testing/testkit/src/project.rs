@@ -74,10 +74,10 @@ impl Project {
             .manifest(&format!("\n[[test]]\nname = {name:?}\nharness = false\n"))
     }
 
-    /// Adds the test target of this name from `harness/fixtures`.
+    /// Adds the test target of this name from `harness/testing/fixtures`.
     pub fn fixture(self, name: &str) -> Self {
         let read = |file: &str| {
-            fs::read_to_string(repository().join("harness/fixtures/tests").join(file))
+            fs::read_to_string(repository().join("harness/testing/fixtures/tests").join(file))
                 .expect("a fixture")
         };
         self.file("tests/support/mod.rs", &read("support/mod.rs"))

@@ -17,5 +17,5 @@ pub use ran::{Ran, Status};
 
 fn repository() -> &'static std::path::Path {
     let own = std::path::Path::new(env!("CARGO_MANIFEST_DIR"));
-    own.ancestors().nth(2).expect("it is harness/testkit")
+    own.ancestors().nth(3).expect("it is harness/testing/testkit")
 }
