@@ -26,6 +26,8 @@ mod fact;
 mod machine;
 #[cfg(feature = "probe")]
 pub mod probe;
+#[cfg(feature = "probe")]
+mod system;
 mod value;
 mod wildcard;
 

@@ -23,7 +23,7 @@ struct Held {
 
 /// Whatever a test could leave changed in the contexts.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Settings(Vec<DeviceSettings>);
+pub struct ContextSettings(Vec<DeviceSettings>);
 
 /// A query that this device or driver refuses is `None`, before a test and after it.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -90,7 +90,7 @@ impl Contexts {
     ///
     /// CUDA has no way to ask whether peer access is on, other than turning it off. So this turns it
     /// off, and records whether it was on.
-    pub fn settings(&self) -> Result<Settings, CudaError> {
+    pub fn settings(&self) -> Result<ContextSettings, CudaError> {
         let cuda = &self.cuda;
         let mut all = Vec::with_capacity(self.held.len());
         self.each_active(|held, flags| {
@@ -111,7 +111,7 @@ impl Contexts {
             });
             Ok(())
         })?;
-        Ok(Settings(all))
+        Ok(ContextSettings(all))
     }
 
     /// How much device memory is in use. A device without pools adds nothing to their counts.
@@ -168,7 +168,7 @@ impl Drop for Contexts {
     }
 }
 
-impl Settings {
+impl ContextSettings {
     /// The first thing that differs from `other`, as in "a context limit".
     pub fn difference(&self, other: &Self) -> Option<&'static str> {
         if self.0.len() != other.0.len() {

@@ -3,9 +3,19 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
+/// The variable that chooses which devices CUDA shows.
+pub const MASK: &str = "CUDA_VISIBLE_DEVICES";
+
 /// The UUID by which CUDA, NVML and EGL all know a device. It prints with dashes and no prefix.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Uuid(u128);
+
+impl Uuid {
+    /// The UUID as 32 hexadecimal digits.
+    pub fn hex(self) -> String {
+        format!("{:032x}", self.0)
+    }
+}
 
 impl From<[u8; 16]> for Uuid {
     fn from(bytes: [u8; 16]) -> Self {
@@ -26,7 +36,7 @@ impl FromStr for Uuid {
 
 impl fmt::Display for Uuid {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let hex = format!("{:032x}", self.0);
+        let hex = self.hex();
         f.pad(&[&hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..]].join("-"))
     }
 }
@@ -35,7 +45,7 @@ crate::serde_as_text!(Uuid);
 
 /// Names a device in every process of a machine, whatever the mask. It identifies the hardware, so
 /// it stays out of machine files and records.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct DeviceId {
     /// The GPU's UUID, or a MIG instance's own.
     pub uuid: Uuid,
@@ -44,11 +54,6 @@ pub struct DeviceId {
 }
 
 impl DeviceId {
-    /// The UUID as 32 hexadecimal digits.
-    pub fn hex(&self) -> String {
-        format!("{:032x}", self.uuid.0)
-    }
-
     /// The entry of `CUDA_VISIBLE_DEVICES` that shows this device.
     pub fn mask_entry(&self) -> String {
         format!("{}-{}", if self.mig { "MIG" } else { "GPU" }, self.uuid)

@@ -45,7 +45,7 @@ impl Library {
 
     /// The file that the entry point `name` came from.
     pub fn path_of(self, name: &str) -> Option<String> {
-        crate::probe::system::file_at(self.address(name)?)
+        crate::system::file_at(self.address(name)?)
     }
 }
 

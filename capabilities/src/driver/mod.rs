@@ -12,8 +12,8 @@ mod id;
 pub(crate) mod nvml;
 pub(crate) mod toolkit;
 
-pub use contexts::{Contexts, Memory, Settings};
+pub use contexts::{ContextSettings, Contexts, Memory};
 pub(crate) use error::Failure;
 pub use error::{CudaError, DriverError};
-pub use id::{DeviceId, Uuid};
+pub use id::{DeviceId, MASK, Uuid};
 pub(crate) use library::Library;

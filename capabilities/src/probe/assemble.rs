@@ -1,9 +1,11 @@
 //! Joins what CUDA, NVML and EGL said into one machine. Devices are matched by UUID, never by index.
 
 use super::cuda::CudaDevice;
+use super::egl::EglDevice;
+use super::findings::{Probe, Problem};
+use super::question::Answer;
 use super::stack::STUCK_FIX;
-use super::stage::Answer;
-use super::{EglDevice, Probe, Problem, cuda, egl, nvml};
+use super::{cuda, egl, nvml};
 use crate::driver::nvml::DRIVER_NOT_LOADED;
 use crate::driver::{DeviceId, DriverError, Failure};
 use crate::{Fact, Facts, Machine, Reading, Stack, Value};

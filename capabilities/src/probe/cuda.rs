@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::child::Progress;
 use super::derived;
+use super::question::Progress;
 use crate::catalogue::{self, Source, Type};
 use crate::driver::cuda::{self, Cuda};
 use crate::driver::{DriverError, Uuid};
@@ -89,7 +89,7 @@ fn facts(cuda: &Cuda, device: cuda::Device, driver: Option<i32>) -> Facts {
     let mut facts = Facts::default();
     let unknown = || Reading::NotApplicable("the driver does not know this attribute".to_owned());
     // compute-sanitizer reports every refused call, which would fail the listing that it wraps.
-    let last_to_ask = driver.filter(|_| super::under_sanitizer()).and_then(last_attribute);
+    let last_to_ask = driver.filter(|_| super::host::under_sanitizer()).and_then(last_attribute);
     for spec in catalogue::all() {
         let (Source::Attribute(number), Some(fact)) = (spec.source, Fact::of(spec)) else {
             continue;

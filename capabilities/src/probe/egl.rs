@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::child::Progress;
-use super::stage::Answer;
+use super::question::Answer;
+use super::question::Progress;
 use crate::Reading;
 use crate::driver::egl::{self, Egl, Handle};
 use crate::driver::{DeviceId, DriverError, Failure, Uuid};
@@ -64,7 +64,7 @@ fn identify(egl: &Egl, device: Handle) -> Result<EglDevice, DriverError> {
     if let Ok(uuid) = egl.uuid(device) {
         return Ok(EglDevice::Gpu(uuid));
     }
-    let masked = std::env::var_os(super::stack::MASK).is_some();
+    let masked = std::env::var_os(crate::driver::MASK).is_some();
     match egl.cuda_ordinal(device) {
         Err(error) if masked && *error.failure() == Failure::ReturnedFalse => Ok(EglDevice::Hidden),
         ordinal => ordinal.map(EglDevice::Ordinal),

@@ -4,7 +4,7 @@ use std::env;
 use std::fs;
 use std::path::Path;
 
-use super::system;
+use crate::system;
 use crate::{Fact, Facts, Reading, Value};
 
 const TEGRA_NODES: [&str; 2] = ["/dev/nvgpu", "/dev/nvhost-gpu"];

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::child::Progress;
+use super::question::Progress;
 use crate::catalogue::declared::{DRIVER_MODELS, MIG_MODES, VIRTUALIZATION};
 use crate::driver::nvml::{self, Handle, Nvml};
 use crate::driver::{DriverError, Failure, Uuid};

@@ -1,35 +1,19 @@
 //! The facts that are read only when a condition names them: costly ones, and those with arguments.
 
-use std::collections::BTreeSet;
 use std::env;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
-use super::child::{Progress, Request};
-use super::stage::{Answer, Deadline, Stage};
-use super::{Probe, system};
+use super::question::Progress;
 use crate::catalogue::Source;
 use crate::driver::{Library, cuda, nvml, toolkit};
-use crate::{Fact, Facts, Machine, Reading, Stack, Value};
+use crate::{Fact, Facts, Machine, Reading, Stack, Value, system};
 
-/// Reads those of `facts` that are still unread, apart from custom ones. If one concerns the GPU and
-/// the drivers have not been asked yet, this asks them first, under a deadline of its own.
-pub fn read_facts(probe: &mut Probe, facts: &[Fact], deadline: Duration) {
-    let wanted = facts.iter().filter(|fact| fact.spec().source != Source::Custom);
-    let mut wanted: BTreeSet<&Fact> = wanted.collect();
-    wanted.retain(|fact| probe.machine.facts.get(fact).is_none());
-    if probe.machine.stack == Stack::Unprobed
-        && wanted.iter().any(|fact| fact.spec().group.concerns_gpu())
-    {
-        let earlier = std::mem::replace(probe, super::run(deadline));
-        probe.machine.facts.merge(&earlier.machine.facts);
-    }
-
-    // Loading a library can crash, and a look at a file system can hang, so each gets a child.
+/// Reads the facts that are safe to read in this process, and returns the others in batches.
+/// Loading a library can crash, and a look at a file system can hang, so each batch needs a child.
+pub fn read_harmless(machine: &mut Machine, wanted: impl Iterator<Item = Fact>) -> Vec<Vec<Fact>> {
     let (mut batches, mut symbols) = (Vec::new(), Vec::new());
-    let machine = &mut probe.machine;
-    for fact in wanted.into_iter().cloned() {
+    for fact in wanted {
         let argument = fact.argument().unwrap_or_default();
         let reading = match fact.spec().source {
             Source::Env => env::var_os(argument).is_some().into(),
@@ -51,17 +35,7 @@ pub fn read_facts(probe: &mut Probe, facts: &[Fact], deadline: Duration) {
         machine.facts.set(fact, reading);
     }
     batches.extend((!symbols.is_empty()).then_some(symbols));
-    let deadline = Deadline::after(deadline);
-    let start = |batch: &Vec<Fact>| Stage::start(&Request::Facts(batch.clone()), deadline);
-    let stages: Vec<Stage> = batches.iter().map(start).collect();
-    for (batch, stage) in batches.into_iter().zip(stages) {
-        let Answer::<Facts> { report, cut_short } = stage.finish();
-        for fact in batch {
-            let lost = || Reading::Unreadable(cut_short.clone().unwrap_or_default());
-            let reading = report.get(&fact).cloned().unwrap_or_else(lost);
-            machine.facts.set(fact, reading);
-        }
-    }
+    batches
 }
 
 /// The reading of `symbol(name)` if there is no working library to look in. A stub has every name.
@@ -92,8 +66,7 @@ fn has_header(name: &str) -> bool {
     folders.any(|folder| folder.join(name).is_file())
 }
 
-/// Runs in a child.
-pub fn read_here(facts: &[Fact], progress: &Progress<Facts>) -> Facts {
+pub fn read_in_child(facts: &[Fact], progress: &Progress<Facts>) -> Facts {
     let mut readings = Facts::default();
     for fact in facts {
         progress.save(&readings);

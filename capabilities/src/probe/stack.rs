@@ -1,13 +1,10 @@
 //! Tells a usable GPU stack from an absent one, where tests skip, and a broken one, where they fail.
 
-use super::stage::Answer;
+use super::question::Answer;
 use super::{cuda, host, nvml};
 use crate::Stack;
 use crate::driver::cuda::{INVALID_DEVICE, NO_DEVICE, STUB_LIBRARY};
-use crate::driver::{self, DriverError, Failure};
-
-/// The variable that chooses which devices CUDA shows.
-pub const MASK: &str = "CUDA_VISIBLE_DEVICES";
+use crate::driver::{self, DriverError, Failure, MASK};
 
 pub const STUCK_FIX: &str = "look for Xid lines in the kernel's log and reboot if nvidia-smi fails too; on a machine that is only slow, raise GPUGATE_PROBE_TIMEOUT";
 

@@ -2,7 +2,8 @@
 
 use anyhow::Result;
 use gpugate_capabilities::catalogue::{self, Group, Type};
-use gpugate_capabilities::{Condition, Fact, Machine, Names, Reading, Scope, Truth, probe};
+use gpugate_capabilities::{Condition, Fact, Machine, Names, Reading, Scope, Truth};
+use gpugate_engine::prober;
 use serde_json::json;
 
 use crate::exit::Exit;
@@ -33,7 +34,7 @@ pub fn run(args: Args, project: &Project) -> Result<Exit> {
     let names = &project.workspace.config.conditions;
     let mut probe = whole_catalogue(timeout);
     let named: Vec<Fact> = names.iter().flat_map(|(_, condition)| condition.facts(names)).collect();
-    probe::read_facts(&mut probe, &named, timeout);
+    prober(timeout).read_facts(&mut probe, &named);
     let machine = &probe.machine;
 
     let mut entries: Vec<Entry> = declared(machine).collect();

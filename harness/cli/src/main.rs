@@ -57,7 +57,7 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    gpugate_capabilities::probe::serve_if_asked();
+    gpugate_engine::serve_if_asked();
     // `wrap` starts once for each test, and so skips the parser when it can.
     let words = Vec::from_iter(std::env::args_os().skip(1));
     let cli = match &words[..] {
@@ -72,7 +72,7 @@ fn main() -> ExitCode {
 
 fn run(cli: Cli) -> anyhow::Result<Exit> {
     if !matches!(cli.command, Command::Wrap(_)) {
-        gpugate_engine::logging::install()?;
+        gpugate_engine::logging::install_for(None)?;
     }
     let project = || Project::find(cli.manifest_path.as_deref());
     match cli.command {

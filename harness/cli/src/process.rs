@@ -2,40 +2,28 @@
 
 use std::fmt;
 use std::path::Path;
-use std::process::{Command, ExitStatus, Output, Stdio};
+use std::process::{Command, ExitStatus, Stdio};
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, LazyLock, Mutex, MutexGuard};
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use gpugate_engine::sys::{self, describe_exit};
+use gpugate_engine::sys::{Outputs, Wiring, describe_exit};
+use gpugate_engine::{Captured, Stop, Supervisor};
 use signal_hook::consts::{SIGINT, SIGTERM};
 
 /// Ctrl-C reaches the children too, and nextest takes a second signal as an order to kill its
-/// tests at once. So a signal is passed on only to those that are still there after this long.
+/// tests at once. So a signal is passed on only to a child that is still there after this long.
 const GRACE: Duration = Duration::from_secs(2);
+const CHECK_EVERY: Duration = Duration::from_millis(100);
 
 static SIGNAL: LazyLock<Arc<AtomicUsize>> = LazyLock::new(Arc::default);
-static CHILDREN: Mutex<Vec<u32>> = Mutex::new(Vec::new());
-
-fn children() -> MutexGuard<'static, Vec<u32>> {
-    CHILDREN.lock().expect("no holder panics")
-}
 
 /// From now on, a request to stop ends this process's children and not the process itself.
 pub fn outlive_interruptions() -> Result<()> {
     for signal in [SIGINT, SIGTERM] {
         signal_hook::flag::register_usize(signal, SIGNAL.clone(), signal as usize)?;
     }
-    std::thread::spawn(|| {
-        while interruption().is_none() {
-            std::thread::sleep(Duration::from_millis(100));
-        }
-        loop {
-            std::thread::sleep(GRACE);
-            children().iter().copied().for_each(sys::ask_to_stop);
-        }
-    });
     Ok(())
 }
 
@@ -44,33 +32,45 @@ pub fn interruption() -> Option<u8> {
     Some(SIGNAL.load(Ordering::SeqCst) as u8).filter(|signal| *signal != 0).map(|s| 128 + s)
 }
 
-/// Runs a command to its end.
-pub fn wait_for(command: &mut Command) -> Result<Output> {
+fn supervise(command: Command, outputs: Outputs, captured: &mut Captured) -> Result<ExitStatus> {
     ensure!(interruption().is_none(), "interrupted");
     tracing::debug!(?command, "starting");
-    let child = command.spawn();
-    let child =
-        child.with_context(|| format!("cannot start {}", command.get_program().display()))?;
-    let id = child.id();
-    children().push(id);
-    let output = child.wait_with_output();
-    children().retain(|other| *other != id);
-    Ok(output?)
+    let cannot_start = format!("cannot start {}", command.get_program().display());
+    let mut child = Supervisor::spawn(command, Wiring::Plain, outputs).context(cannot_start)?;
+    loop {
+        let is_interrupted = interruption().is_some();
+        match child.wait(Some(if is_interrupted { GRACE } else { CHECK_EVERY }), captured) {
+            Stop::Ended(status) => return Ok(status),
+            Stop::Lost(error) => return Err(error.into()),
+            Stop::TimedOut(_) | Stop::Interrupted if is_interrupted => child.ask_to_stop(),
+            Stop::TimedOut(_) | Stop::Interrupted => {}
+        }
+    }
+}
+
+/// Runs a command to its end, with this process's input and outputs.
+pub fn wait_for(command: Command) -> Result<ExitStatus> {
+    supervise(command, Outputs::NotRelayed, &mut Captured::default())
 }
 
 /// What a command prints, if it succeeds. Its stderr is shown only if it does not.
-pub fn capture(command: &mut Command) -> Result<Vec<u8>> {
-    capture_aloud(command.stderr(Stdio::piped()))
+pub fn capture(command: Command) -> Result<Vec<u8>> {
+    stdout_of(command, Outputs::Separate)
 }
 
 /// Like [`capture`], for a command whose progress the user should see.
-pub fn capture_aloud(command: &mut Command) -> Result<Vec<u8>> {
-    let Output { status, stdout, stderr } =
-        wait_for(command.stdin(Stdio::null()).stdout(Stdio::piped()))?;
-    let program = Path::new(command.get_program()).file_stem().unwrap_or_default().display();
-    let stderr = String::from_utf8_lossy(&stderr).into_owned();
-    ensure!(status.success(), Failed { program: program.to_string(), status, stderr });
-    Ok(stdout)
+pub fn capture_aloud(command: Command) -> Result<Vec<u8>> {
+    stdout_of(command, Outputs::StdoutOnly)
+}
+
+fn stdout_of(mut command: Command, outputs: Outputs) -> Result<Vec<u8>> {
+    let program = Path::new(command.get_program()).file_stem().unwrap_or_default();
+    let (program, mut captured) = (program.display().to_string(), Captured::default());
+    command.stdin(Stdio::null());
+    let status = supervise(command, outputs, &mut captured)?;
+    let stderr = String::from_utf8_lossy(&captured.stderr).into_owned();
+    ensure!(status.success(), Failed { program, status, stderr });
+    Ok(captured.stdout)
 }
 
 /// The code to exit with after a child has ended so.

@@ -5,16 +5,15 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 
 use anyhow::{Context, Result};
-use gpugate::__private::Foreign;
-use gpugate_engine::{RunFolder, RunId, lists, sys, variable};
+use gpugate_engine::{
+    Executors, FAILURE, LibtestBinary, RunFolder, RunId, lists, run_test_binary, sys, variable,
+};
 use gpugate_rules::BinaryId;
 
 use crate::exit::Exit;
 use crate::inventory::cargo::Metadata;
 use crate::inventory::{Binary, Flavour, TargetRunner};
 use crate::project::Project;
-
-const LIBTEST_FAILURE: u8 = 101;
 
 const EXAMPLES: &str = "\
 Examples, for .cargo/config.toml:
@@ -42,9 +41,9 @@ pub fn run(Args { mut words }: Args) -> Result<Exit> {
     if let Some(at) = words.iter().position(|word| crate_name(word.as_ref()).is_some())
         && let Some(foreign) = to_gate(&words[..at], words[at].as_ref(), &words[at + 1..])?
     {
-        let passed =
-            gpugate::__private::wrap(&foreign, words.split_off(at + 1)) == ExitCode::SUCCESS;
-        return Ok(if passed { Exit::Fine } else { Exit::Code(LIBTEST_FAILURE) });
+        let arguments = words.split_off(at + 1);
+        let code = run_test_binary(&foreign, arguments, Executors::Subprocesses(&foreign));
+        return Ok(if code == ExitCode::SUCCESS { Exit::Fine } else { Exit::Code(FAILURE) });
     }
     let error = sys::replace_process(Command::new(&words[0]).args(&words[1..]));
     Err(error).with_context(|| format!("cannot start {}", words[0].display()))
@@ -78,7 +77,11 @@ fn crate_name(program: &Path) -> Option<&str> {
     (is_hash && program.is_file()).then_some(name)
 }
 
-fn to_gate(runner: &[OsString], program: &Path, arguments: &[OsString]) -> Result<Option<Foreign>> {
+fn to_gate(
+    runner: &[OsString],
+    program: &Path,
+    arguments: &[OsString],
+) -> Result<Option<LibtestBinary>> {
     let is_set = |name| std::env::var_os(name).is_some();
     if is_set(variable::INSIDE_TEST) || arguments.iter().any(|argument| argument == "--bench") {
         return Ok(None);
@@ -96,7 +99,7 @@ fn to_gate(runner: &[OsString], program: &Path, arguments: &[OsString]) -> Resul
         Err(_) => identify(program, &package_folder)?,
     };
     let foreign =
-        Foreign { program: program.into(), runner: runner.into(), binary, package_folder };
+        LibtestBinary { program: program.into(), runner: runner.into(), binary, package_folder };
     // Plain `cargo test` has a binary's tests share a process, which they may count on.
     Ok((folder.is_some() || is_named_in_a_list(&foreign)?).then_some(foreign))
 }
@@ -123,7 +126,7 @@ fn identify(program: &Path, package_folder: &Path) -> Result<BinaryId> {
     Ok(binary.target.id())
 }
 
-fn is_named_in_a_list(foreign: &Foreign) -> Result<bool> {
+fn is_named_in_a_list(foreign: &LibtestBinary) -> Result<bool> {
     let skiplist = lists::load(&Project::around(&foreign.package_folder)?.workspace)?;
     let tests = foreign.read_manifest(|| foreign.command())?.tests;
     Ok(tests.iter().any(|test| !skiplist.matches(&foreign.binary, test).is_empty()))

@@ -1,24 +1,52 @@
-//! What gpugate's runner and its command both need from the system: settings, the workspace and
-//! its lists, child processes, GPU leases, the run folder and record files.
+//! Takes a planned test to its record: project files, planning, the protocol, the scheduler, leases,
+//! the process supervisor and the executors. `docs/architecture.md` follows a test through it.
+//!
+//! This crate is internal to gpugate, and anything in it may change in any release.
 
+mod console;
 mod error;
-pub mod frame;
+mod execution;
+mod files;
+#[cfg_attr(not(unix), path = "keeper/unavailable.rs")]
+mod keeper;
 mod lease;
+mod libtest;
 pub mod lists;
 pub mod logging;
-mod machine_file;
-mod record_file;
+mod planning;
+mod pool;
+mod probing;
+mod project;
+pub mod protocol;
 mod run;
-mod settings;
+mod scheduler;
+mod session;
+mod supervisor;
 pub mod sys;
-mod text_file;
-mod workspace;
+pub mod variable;
+mod wire;
 
+pub use console::{Captured, Console, print};
 pub use error::{Context, Error, Result};
-pub use lease::{Claim, Demand, Lease, Ledger, Pressure, Slots, Ticket};
-pub use machine_file::read_machine_file;
-pub use record_file::RecordFile;
-pub use run::{RunFolder, RunId, digest, replace_file, runtime_folder};
-pub use settings::{Isolation, Settings, variable};
-pub use text_file::{MAX_FILE_SIZE, TextFile};
-pub use workspace::{Config, Workspace};
+pub use execution::{CustomFact, ExecRequest, Execution, Executor, LibtestBinary};
+pub use files::{digest, files_in, replace_file};
+pub use lease::Lease;
+pub use libtest::untagged;
+pub use planning::{MachineView, Nesting, Suite};
+pub use probing::prober;
+pub use project::{
+    Isolation, MAX_FILE_SIZE, RecordFile, Settings, TextFile, Workspace, read_machine_file,
+};
+pub use run::{RunFolder, RunId, runtime_folder};
+pub use session::{Executors, FAILURE, TestBinary, or_failure, run_test_binary};
+pub use supervisor::{Stop, Stopwatch, Supervisor};
+
+/// If this process was started as a child of the probe or as a keeper, does that job and exits.
+/// Call it first in `main`.
+pub fn serve_if_asked() {
+    match protocol::Role::of_this_process() {
+        Some(protocol::Role::Probe) => probing::serve(),
+        Some(protocol::Role::Keeper) => sys::exit_now(if keeper::serve() { 0 } else { 1 }),
+        Some(protocol::Role::Worker) | None => {}
+    }
+}

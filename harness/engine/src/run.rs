@@ -1,37 +1,23 @@
 //! What a run is, and the private folder that its processes share.
 
 use std::fs::{self, File};
-use std::hash::{DefaultHasher, Hash, Hasher};
-use std::path::{Path, PathBuf};
+use std::hash::Hash;
+use std::path::PathBuf;
 use std::str::FromStr;
 use std::time::{Duration, SystemTime};
 
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::error::{Context, Result};
+use crate::files::{digest, lock, replace_file};
 use crate::sys::{self, Process};
-use crate::{Context, Result, settings, variable};
-
-/// A short name for `value`, the same in every process of one build.
-pub fn digest(value: impl Hash) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    value.hash(&mut hasher);
-    hasher.finish()
-}
-
-/// Gives `path` these contents at once, so that no reader sees a part.
-pub fn replace_file(path: &Path, contents: &[u8]) -> Result<()> {
-    let partial = path.with_added_extension(format!("{}.partial", std::process::id()));
-    fs::write(&partial, contents).and_then(|()| fs::rename(&partial, path)).context("write", path)
-}
-
-/// Waits for the lock at `path`, and holds it until the file is dropped.
-pub(crate) fn lock(path: &Path) -> Result<File> {
-    let file = File::options().create(true).append(true).read(true).open(path);
-    file.and_then(|file| file.lock().map(|()| file)).context("lock", path)
-}
+use crate::variable;
 
 /// This user's folder for leases, sockets and plans. `TMPDIR` has no say in it: runs that
 /// differ in that must still see each other's leases, and a socket's path must be short.
 pub fn runtime_folder() -> Result<PathBuf> {
-    let chosen = settings::read(variable::RUNTIME_DIR, |text| {
+    let chosen = variable::read(variable::RUNTIME_DIR, |text| {
         let path = PathBuf::from_str(text).ok().filter(|path| path.is_absolute());
         path.ok_or("expected an absolute path")
     })?;
@@ -50,7 +36,7 @@ pub struct RunId {
 
 impl RunId {
     /// A new id.
-    pub fn unique() -> Self {
+    pub(crate) fn unique() -> Self {
         let now = SystemTime::now();
         let stamp = humantime::format_rfc3339_seconds(now).to_string().replace(':', "");
         let salt = digest((now, std::process::id())) as u32;
@@ -103,17 +89,43 @@ impl RunFolder {
     }
 
     /// The run folder at `path`.
-    pub fn at(path: PathBuf) -> Option<Self> {
+    pub(crate) fn at(path: PathBuf) -> Option<Self> {
         let (_, owner) = path.file_name()?.to_str()?.strip_prefix("run-")?.split_once('-')?;
         Some(Self { owner: Process::parse(owner)?, path })
     }
 
     /// Holds the lock of this name, so that one process does what all of them need.
-    pub fn lock(&self, name: &str) -> Result<File> {
+    pub(crate) fn lock(&self, name: &str) -> Result<File> {
         if fs::create_dir(&self.path).is_ok() {
             self.remove_stale_neighbours();
         }
         lock(&self.path.join(name).with_added_extension("lock"))
+    }
+
+    /// Has `update` make or extend the run's one value for `key`, while other processes wait.
+    /// Without a folder, nothing is shared.
+    pub fn share<T: Serialize + DeserializeOwned>(
+        folder: Option<&Self>,
+        key: impl Hash,
+        update: impl FnOnce(Option<T>) -> Result<T>,
+    ) -> Result<T> {
+        let Some(folder) = folder else { return update(None) };
+        let name = format!("shared-{:x}", digest(key));
+        let (_lock, path) = (folder.lock(&name)?, folder.path.join(&name));
+        let before = fs::read(&path).ok();
+        let known = before.as_deref().map(serde_json::from_slice).transpose();
+        let value = update(known.context("read", &path)?)?;
+        let after = serde_json::to_vec(&value).context("write", &path)?;
+        if before.as_ref() != Some(&after) {
+            replace_file(&path, &after)?;
+        }
+        Ok(value)
+    }
+
+    /// Where the run's keeper listens.
+    #[cfg(unix)]
+    pub(crate) fn socket(&self) -> PathBuf {
+        self.path.join("socket")
     }
 
     /// Removes the folder.

@@ -41,8 +41,10 @@ pub fn fact(mut function: ItemFn) -> syn::Result<TokenStream> {
         quote!(FACTS),
         quote!(FactItem),
         quote! {
-            name: #name, place: #place, per_device: #per_device,
-            read: || ::gpugate::__private::Answer::answer(#call)
+            fact: ::gpugate::__private::CustomFact {
+                name: #name, place: #place, per_device: #per_device,
+            },
+            read: || ::gpugate::__private::FactResult::into_answer(#call)
         },
     );
     Ok(quote!(const _: () = { #function #entry };))

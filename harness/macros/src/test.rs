@@ -125,8 +125,7 @@ fn register_test(
     let test = Test { name: name.unraw().to_string(), function, place, ignored, rules };
     let declared = register::json(&test);
     let call = call(&item, ": for cases and fixtures, put `#[rstest]` below `#[gpu_test]`")?;
-    let body =
-        quote_spanned!(item.sig.output.span()=> ::gpugate::__private::Conclude::conclude(#call));
+    let body = quote_spanned!(item.sig.output.span()=> ::gpugate::__private::TestResult::into_result(#call));
     let registration = register::entry(
         quote!(TESTS),
         quote!(TestItem),

@@ -3,25 +3,19 @@
 use std::fmt;
 use std::ops::Deref;
 
-use gpugate_capabilities::{Condition, Fact, Scope, Truth, Value};
+use gpugate_capabilities::{Condition, Scope, Truth};
+use gpugate_engine::MachineView;
 
-use crate::body::{Stage, copies, panics};
+use crate::body::{copies, panics};
+use crate::device::Device;
+use crate::leased::LeasedDevices;
 
 /// The devices leased to the running test. It stands for the first of them, whose primary
 /// context is current on every thread that runs the body.
 #[derive(Clone, Copy)]
 pub struct Gpu {
-    stage: &'static Stage,
+    leased: &'static LeasedDevices,
     copy: Option<usize>,
-}
-
-/// One leased device.
-pub struct Device {
-    pub(crate) world: &'static crate::suite::World,
-    /// Its index in the machine.
-    pub(crate) index: usize,
-    pub(crate) ordinal: usize,
-    pub(crate) uuid: String,
 }
 
 /// The running test's [`Gpu`], for a fixture, a helper, or a thread that the body started.
@@ -30,20 +24,21 @@ pub struct Device {
 /// # Panics
 /// If no test is running.
 pub fn gpu() -> Gpu {
-    let stage = Stage::current().expect("`gpugate::gpu()` works only while a `#[gpu_test]` runs");
-    if let Err(error) = stage.enter() {
+    let leased =
+        LeasedDevices::current().expect("`gpugate::gpu()` works only while a `#[gpu_test]` runs");
+    if let Err(error) = leased.enter() {
         panic!("cannot make the leased context current: {error}");
     }
-    Gpu { stage, copy: copies::index() }
+    Gpu { leased, copy: copies::index() }
 }
 
 /// Decides a condition that `holds!` has checked.
 #[track_caller]
 pub fn holds(text: &str) -> bool {
-    let stage = gpu().stage;
+    let leased = gpu().leased;
     let condition: Condition = text.parse().expect("`holds!` checked it at compile time");
-    let (machine, names) = stage.world.get();
-    let devices: Vec<Option<usize>> = match stage.devices.first() {
+    let MachineView { machine, names } = leased.machine.view();
+    let devices: Vec<Option<usize>> = match leased.devices.first() {
         Some(device) => vec![Some(device.index)],
         None => machine.viewpoints().collect(),
     };
@@ -59,7 +54,7 @@ pub fn holds(text: &str) -> bool {
 impl Gpu {
     /// Every leased device.
     pub fn devices(&self) -> &'static [Device] {
-        &self.stage.devices
+        &self.leased.devices
     }
 
     /// Which of the body's copies this is, from 0.
@@ -89,70 +84,6 @@ impl Deref for Gpu {
     #[track_caller]
     fn deref(&self) -> &Device {
         self.devices().first().expect("this test has `gpus = 0`, and so no device")
-    }
-}
-
-impl Device {
-    /// Its number for CUDA in this process.
-    pub fn ordinal(&self) -> usize {
-        self.ordinal
-    }
-
-    /// Its UUID, as `GPU-…` or `MIG-…`. Find it in NVML by this, never by its ordinal.
-    pub fn uuid(&self) -> &str {
-        &self.uuid
-    }
-
-    /// Its name, as CUDA gives it.
-    pub fn name(&self) -> &str {
-        self.world.get().0.devices[self.index].name()
-    }
-
-    /// Its compute capability, as major and minor.
-    ///
-    /// # Panics
-    /// If that could not be read.
-    pub fn sm(&self) -> (u32, u32) {
-        let Some(Value::Version(sm)) = self.fact("gpu.sm") else { self.lacks("gpu.sm") };
-        (sm.part(0), sm.part(1))
-    }
-
-    /// Its memory, in bytes.
-    ///
-    /// # Panics
-    /// If that could not be read.
-    pub fn memory(&self) -> u64 {
-        let Some(Value::Size(size)) = self.fact("gpu.memory") else { self.lacks("gpu.memory") };
-        size.0
-    }
-
-    /// The place of this very GPU in the list from `eglQueryDevicesEXT`, if it is there.
-    pub fn egl_index(&self) -> Option<usize> {
-        self.fact("gpu.egl_index")?.as_int()?.try_into().ok()
-    }
-
-    /// The value of a fact of this device or its host, if it has one. A fact that is costly to
-    /// read, such as `lib.nvrtc`, has one only if some condition in this binary names it.
-    ///
-    /// # Panics
-    /// If there is no fact of this name.
-    #[track_caller]
-    pub fn fact(&self, name: &str) -> Option<Value> {
-        let fact: Fact = name.parse().unwrap_or_else(|error| panic!("{error}"));
-        self.world.get().0.reading(&fact, Some(self.index)).value().cloned()
-    }
-
-    fn lacks(&self, name: &'static str) -> ! {
-        panic!("{name} {}", self.world.get().0.reading(&Fact::known(name), Some(self.index)))
-    }
-}
-
-impl fmt::Debug for Device {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Device")
-            .field("ordinal", &self.ordinal)
-            .field("name", &self.name())
-            .finish()
     }
 }
 

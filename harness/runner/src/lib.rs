@@ -20,21 +20,17 @@
 //! Run it with `cargo nextest run` or `cargo test`. [`gpu_test`] lists the markers.
 
 mod body;
-mod conduct;
-mod console;
-mod foreign;
-mod front;
+mod device;
+mod entry;
 mod gpu;
-#[cfg_attr(not(unix), path = "keeper/unavailable.rs")]
-mod keeper;
-mod message;
-mod pool;
+mod in_process;
+mod leased;
+mod process_state;
 mod registry;
-mod suite;
-mod variables;
 mod worker;
 
-pub use gpu::{Device, Gpu, gpu};
+pub use device::Device;
+pub use gpu::{Gpu, gpu};
 pub use gpugate_capabilities::Value;
 
 /// Defines `custom.NAME`, a fact that can only be learnt by trying.
@@ -160,16 +156,15 @@ macro_rules! skip {
     };
 }
 
-/// What the macros and the `gpugate` command need. It may change in any release.
+/// What the macros need. It may change in any release.
 #[doc(hidden)]
 pub mod __private {
     pub use gpugate_macros::rstest_case as test;
     pub use linkme;
     pub use pollster::block_on;
 
-    pub use crate::body::{Answer, Conclude, skip};
-    pub use crate::foreign::Foreign;
-    pub use crate::front::{SIGNATURE, main, untagged, wrap};
+    pub use crate::body::{FactResult, TestResult, skip};
+    pub use crate::entry::main;
     pub use crate::gpu::holds;
     pub use crate::registry::*;
 }

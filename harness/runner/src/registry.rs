@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use gpugate_capabilities::FormatVersion;
+pub use gpugate_engine::CustomFact;
 use gpugate_rules::{BinaryId, Harness, Manifest, Rule, Test, Tier};
 use linkme::distributed_slice;
 
@@ -33,9 +34,7 @@ pub struct ModuleItem {
 }
 
 pub struct FactItem {
-    pub name: &'static str,
-    pub place: &'static str,
-    pub per_device: bool,
+    pub fact: CustomFact,
     pub read: fn() -> Result<bool, String>,
 }
 
@@ -118,7 +117,7 @@ pub(crate) fn manifest(binary: BinaryId) -> Manifest {
         binary,
         harness: Harness::Gpugate,
         tests: TESTS.iter().map(|item| describe(item())).collect(),
-        custom_facts: FACTS.iter().map(|item| item().name.to_owned()).collect(),
+        custom_facts: FACTS.iter().map(|item| item().fact.name.to_owned()).collect(),
         asked: ASKED.iter().map(|item| parse(item().asked)).collect(),
     }
 }

@@ -61,7 +61,9 @@ struct Profile {
 impl Metadata {
     /// Of the workspace's own packages.
     pub fn of(project: &Project) -> Result<Self> {
-        let json = capture(command(project, "metadata").args(["--no-deps", "--format-version=1"]))?;
+        let mut cargo = command(project, "metadata");
+        cargo.args(["--no-deps", "--format-version=1"]);
+        let json = capture(cargo)?;
         serde_json::from_slice(&json).context("cannot read what `cargo metadata` says")
     }
 
@@ -98,7 +100,7 @@ pub fn command(project: &Project, subcommand: &str) -> Command {
 pub fn build(project: &Project, arguments: &[OsString], triple: Option<&str>) -> Result<Build> {
     let mut cargo = command(project, "test");
     cargo.args(["--no-run", JSON]).args(arguments);
-    let stdout = capture_aloud(&mut cargo).context("cannot build the tests")?;
+    let stdout = capture_aloud(cargo).context("cannot build the tests")?;
     let metadata = Metadata::of(project)?;
     let (mut binaries, mut libraries) = (Vec::new(), Vec::<PathBuf>::new());
     for message in messages(&stdout) {
@@ -122,7 +124,8 @@ pub fn build(project: &Project, arguments: &[OsString], triple: Option<&str>) ->
         outputs.any(|output| folder.starts_with(output))
     });
     let mut rustc = Command::new(std::env::var_os("RUSTC").unwrap_or("rustc".into()));
-    let standard = capture(rustc.args(["--print", "target-libdir"]))?;
+    rustc.args(["--print", "target-libdir"]);
+    let standard = capture(rustc)?;
     libraries.push(String::from_utf8_lossy(&standard).trim().into());
     Build::new(binaries, TargetRunner::find(triple)?, libraries, scratch()?)
 }

@@ -5,14 +5,15 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-use gpugate_engine::{Context, Result, RunFolder, digest, replace_file};
+use gpugate_engine::protocol::BINARY_MARKER;
+use gpugate_engine::{Context, Result, RunFolder};
 use memchr::memmem;
 use serde::{Deserialize, Serialize};
 
 /// A word of libtest's help, which survives stripping and optimisation.
-const LIBTEST: &str = "RUST_TEST_TIME_DOCTEST";
+const LIBTEST: &[u8] = b"RUST_TEST_TIME_DOCTEST";
 const CHUNK: u64 = 1 << 20;
-/// No signature is longer.
+/// Neither of the two signs is longer.
 const OVERLAP: usize = 64;
 
 /// What harness a test binary has.
@@ -26,31 +27,21 @@ pub enum Flavour {
 impl Flavour {
     /// Like [`of`](Self::of), but the binary is read once for the whole run, not for each test.
     pub fn shared(program: &Path, run: Option<&RunFolder>) -> Result<Self> {
-        let Some(run) = run else { return Self::of(program) };
         let file = program.metadata().context("read", program)?;
-        let key = digest((program.file_name(), file.len(), file.modified().ok()));
-        let name = format!("flavour-{key:x}");
-        let path = run.path.join(&name);
-        if !path.exists() {
-            let _lock = run.lock(&name)?;
-            if !path.exists() {
-                let json = serde_json::to_vec(&Self::of(program)?).context("write", &path)?;
-                replace_file(&path, &json)?;
-            }
-        }
-        serde_json::from_slice(&std::fs::read(&path).context("read", &path)?).context("read", &path)
+        let key = ("harness", program.file_name(), file.len(), file.modified().ok());
+        RunFolder::share(run, key, |known| known.map_or_else(|| Self::of(program), Ok))
     }
 
     pub fn of(program: &Path) -> Result<Self> {
         let file = File::open(program).context("read", program)?;
         let (mut flavour, mut bytes) = (Self::Custom, Vec::new());
         while (&file).take(CHUNK).read_to_end(&mut bytes).context("read", program)? > 0 {
-            let holds = |text: &str| memmem::find(&bytes, text.as_bytes()).is_some();
+            let holds = |text: &[u8]| memmem::find(&bytes, text).is_some();
             // A libtest binary may have gpugate's `main` in it too, unused.
             if holds(LIBTEST) {
                 return Ok(Self::Libtest);
             }
-            if flavour == Self::Custom && holds(gpugate::__private::SIGNATURE) {
+            if flavour == Self::Custom && holds(&BINARY_MARKER) {
                 flavour = Self::Gpugate;
             }
             bytes.drain(..bytes.len().saturating_sub(OVERLAP));

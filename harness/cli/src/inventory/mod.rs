@@ -12,7 +12,7 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result};
 pub use flavour::Flavour;
-use gpugate::__private::Foreign;
+use gpugate_engine::LibtestBinary;
 use gpugate_engine::sys::LIBRARY_PATH;
 use gpugate_engine::variable;
 use gpugate_rules::{BinaryId, Manifest};
@@ -113,9 +113,9 @@ impl Build {
     }
 
     /// The binary, behind the user's runner.
-    pub fn behind_runner(&self, binary: &Binary) -> Foreign {
+    pub fn behind_runner(&self, binary: &Binary) -> LibtestBinary {
         let runner = (!binary.target.is_for_host()).then(|| self.runner.words.clone());
-        Foreign {
+        LibtestBinary {
             program: binary.path.clone(),
             runner: runner.unwrap_or_default(),
             binary: binary.target.id(),
@@ -124,7 +124,7 @@ impl Build {
     }
 
     /// The command that starts a binary as cargo would.
-    pub fn command(&self, binary: &Foreign) -> Command {
+    pub fn command(&self, binary: &LibtestBinary) -> Command {
         let mut command = binary.command();
         command.current_dir(&binary.package_folder).env(LIBRARY_PATH, &self.library_path);
         command.env("CARGO_MANIFEST_DIR", &binary.package_folder).stdin(Stdio::null());
@@ -132,7 +132,7 @@ impl Build {
     }
 
     /// The command that starts a binary as nextest would, through `gpugate wrap`.
-    pub fn wrapped_command(&self, binary: &Foreign) -> Result<Command> {
+    pub fn wrapped_command(&self, binary: &LibtestBinary) -> Result<Command> {
         let mut wrapped = binary.clone();
         wrapped.runner.splice(..0, [std::env::current_exe()?.into(), "wrap".into()]);
         let mut command = self.command(&wrapped);
@@ -161,7 +161,8 @@ impl Build {
     fn ask_for_manifest(&self, mut command: Command) -> Result<Manifest> {
         let folder = TempDir::new_in(&self.scratch)?;
         let file = folder.path().join("manifest.json");
-        capture(command.env(variable::MANIFEST, &file).args(["--list", "--format", "terse"]))?;
+        command.env(variable::MANIFEST, &file).args(["--list", "--format", "terse"]);
+        capture(command)?;
         let json = std::fs::read(&file).context("it wrote no manifest")?;
         serde_json::from_slice(&json).context("use one version of gpugate and of its command")
     }

@@ -41,7 +41,7 @@ fn list_binaries(arguments: &[OsString]) -> Command {
 pub fn build(project: &Project, arguments: &[OsString]) -> Result<(Build, Reuse)> {
     let mut list = list_binaries(arguments);
     project.name_manifest(&mut list);
-    let json = capture_aloud(&mut list).context("cannot build the tests")?;
+    let json = capture_aloud(list).context("cannot build the tests")?;
     let summary: BinaryListSummary = serde_json::from_slice(&json)?;
 
     // nextest would ask cargo for this again at each step, which is slow in a large workspace.
@@ -51,7 +51,7 @@ pub fn build(project: &Project, arguments: &[OsString]) -> Result<(Build, Reuse)
         let starts = ["--frozen", "--locked", "--offline", "--config=", "-Z"];
         starts.iter().any(|start| word.as_encoded_bytes().starts_with(start.as_bytes()))
     }));
-    let (scratch, json) = (scratch()?, capture(&mut describe_packages)?);
+    let (scratch, json) = (scratch()?, capture(describe_packages)?);
     let file = scratch.path().join("packages.json");
     fs::write(&file, &json)?;
     let reuse = vec!["--cargo-metadata".into(), file.into()];
@@ -65,7 +65,7 @@ pub fn unpack(project: &Project, arguments: &[OsString]) -> Result<(Build, Reuse
     let remap: [OsString; 2] = ["--workspace-remap".into(), root.into()];
     let mut list = list_binaries(arguments);
     list.arg("--extract-to").arg(scratch.path()).args(&remap);
-    let json = capture_aloud(&mut list).context("cannot open the archive")?;
+    let json = capture_aloud(list).context("cannot open the archive")?;
 
     // All of this speaks of the machine that built the archive.
     let mut summary: BinaryListSummary = serde_json::from_slice(&json)?;

@@ -56,7 +56,8 @@ fn ask(
     command.env("NEXTEST_WORKSPACE_ROOT", root).env("NEXTEST_BINARY_ID", &*started.binary.0);
     // No test follows, so there is no call for warm workers.
     command.env(variable::ISOLATION, "process").env(variable::OUTPUT, output.path());
-    capture(command.env_remove(variable::INSIDE_TEST).env_remove(variable::RUNNER))?;
+    command.env_remove(variable::INSIDE_TEST).env_remove(variable::RUNNER);
+    capture(command)?;
     let runs = records::read_file(&RecordFile::path(output.path(), run))?;
     runs.into_iter().find_map(|run| run.machine).context("it recorded no machine")
 }

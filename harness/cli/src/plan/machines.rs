@@ -64,7 +64,7 @@ pub fn choose(words: &[String], all_lanes: bool, project: &Project) -> Result<Ve
 /// A lane comes before a built-in machine of its name, since it is what the project really has.
 pub fn find(word: &str, workspace: &Workspace) -> Result<Vec<Lane>> {
     let read = |path: &Path| read_machine_file(path, &workspace.root);
-    let files = Workspace::files_in(&workspace.machines(), "json")?;
+    let files = gpugate_engine::files_in(&workspace.machines(), "json")?;
     let mut names = Vec::from_iter(files.iter().filter_map(|file| file.file_stem()?.to_str()));
     let path = Path::new(word);
     if names.contains(&word) {
@@ -72,7 +72,7 @@ pub fn find(word: &str, workspace: &Workspace) -> Result<Vec<Lane>> {
     } else if let Some(machine) = Machine::builtin(word) {
         Ok(vec![Lane { name: word.to_owned(), machine, suite: None }])
     } else if path.is_dir() {
-        let files = Workspace::files_in(path, "json")?;
+        let files = gpugate_engine::files_in(path, "json")?;
         ensure!(!files.is_empty(), "there are no machine files (*.json) in {word}");
         Ok(files.iter().map(|file| read(file)).collect::<Result<_, _>>()?)
     } else if path.exists() || path.extension().is_some() || path.components().count() > 1 {

@@ -1,8 +1,10 @@
 //! `gpugate probe --check`.
 
 use anyhow::{Result, bail};
-use gpugate_capabilities::{Condition, Fact, Scope, Truth, probe};
+use gpugate_capabilities::probe::Probe;
+use gpugate_capabilities::{Condition, Fact, Scope, Truth};
 use gpugate_engine::TextFile;
+use gpugate_engine::prober;
 
 use super::{broken_notice, unless_broken, whole_catalogue};
 use crate::exit::Exit;
@@ -22,8 +24,8 @@ pub fn run(text: &str, json: bool, project: &Project) -> Result<Exit> {
         );
     }
 
-    let mut probe = if json { whole_catalogue(timeout) } else { probe::host_only() };
-    probe::read_facts(&mut probe, &facts, timeout);
+    let mut probe = if json { whole_catalogue(timeout) } else { Probe::host_only() };
+    prober(timeout).read_facts(&mut probe, &facts);
     let machine = &probe.machine;
     let scopes = || machine.viewpoints().map(|device| Scope { machine, device, names });
     let truth = scopes().map(|scope| condition.decide(scope)).fold(Truth::False, Truth::max);

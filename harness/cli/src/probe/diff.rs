@@ -4,7 +4,8 @@ use std::mem::discriminant;
 use std::time::Duration;
 
 use anyhow::Result;
-use gpugate_capabilities::{Fact, Facts, Machine, Reading, Stack, probe};
+use gpugate_capabilities::{Fact, Facts, Machine, Reading, Stack};
+use gpugate_engine::prober;
 use serde::Serialize;
 use serde_json::{Value as Json, json};
 
@@ -24,9 +25,9 @@ struct Difference {
 }
 
 pub fn run(saved: &Machine, json: bool, timeout: Duration) -> Result<Exit> {
-    let mut probe = probe::run(timeout);
+    let mut probe = prober(timeout).run();
     let facts: Vec<Fact> = saved.facts.iter().map(|(fact, _)| fact.clone()).collect();
-    probe::read_facts(&mut probe, &facts, timeout);
+    prober(timeout).read_facts(&mut probe, &facts);
     let here = &probe.machine;
 
     let differences = differences(saved, here);

@@ -9,8 +9,9 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
-use gpugate_capabilities::probe::{self, Probe};
+use gpugate_capabilities::probe::Probe;
 use gpugate_capabilities::{Fact, Machine, Reading, Stack, catalogue};
+use gpugate_engine::prober;
 use gpugate_engine::read_machine_file;
 
 use crate::exit::Exit;
@@ -57,8 +58,8 @@ pub fn run(args: Args, project: &Project) -> Result<Exit> {
 
 /// Reads every fact that takes no argument.
 pub fn whole_catalogue(timeout: Duration) -> Probe {
-    let mut probe = probe::run(timeout);
-    probe::read_facts(&mut probe, &Vec::from_iter(catalogue::all().filter_map(Fact::of)), timeout);
+    let mut probe = prober(timeout).run();
+    prober(timeout).read_facts(&mut probe, &Vec::from_iter(catalogue::all().filter_map(Fact::of)));
     probe
 }
 

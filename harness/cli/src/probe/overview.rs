@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use gpugate_capabilities::catalogue::{Group, Type};
-use gpugate_capabilities::probe::{MASK, Probe};
+use gpugate_capabilities::driver::MASK;
+use gpugate_capabilities::probe::Probe;
 use gpugate_capabilities::{Fact, Facts, Machine, Reading, Stack, Value};
 
 use super::{cell, devices};

@@ -8,7 +8,7 @@ use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
-use gpugate_engine::{Context, RecordFile, Workspace};
+use gpugate_engine::{Context, RecordFile};
 pub use run::{Run, TestRecords};
 
 use crate::project::Project;
@@ -48,12 +48,12 @@ pub fn for_each(
 /// Whether the project has any record file.
 pub fn any(project: &Project) -> Result<bool> {
     let folder = project.workspace.output(&project.settings);
-    Ok(!Workspace::files_in(&folder, RecordFile::EXTENSION)?.is_empty())
+    Ok(!gpugate_engine::files_in(&folder, RecordFile::EXTENSION)?.is_empty())
 }
 
 /// What the newest file in `folder` holds, passing over mere listings if there is anything else.
 fn last(folder: &Path) -> Result<Vec<Run>> {
-    let mut files = Workspace::files_in(folder, RecordFile::EXTENSION)?;
+    let mut files = gpugate_engine::files_in(folder, RecordFile::EXTENSION)?;
     files.sort_by_cached_key(|file| Reverse(file.metadata().and_then(|m| m.modified()).ok()));
     let mut listing = Vec::<Run>::new();
     for file in files {
@@ -91,7 +91,7 @@ fn files(paths: &[PathBuf]) -> Result<BTreeSet<PathBuf>> {
 
 fn files_below(folder: &Path, depth: usize) -> Result<Vec<PathBuf>> {
     ensure!(depth > 0, "{} is more than {MAX_DEPTH} folders deep", folder.display());
-    let mut files = Workspace::files_in(folder, RecordFile::EXTENSION)?;
+    let mut files = gpugate_engine::files_in(folder, RecordFile::EXTENSION)?;
     for entry in folder.read_dir().context("list", folder)? {
         let path = entry.context("list", folder)?.path();
         if path.is_dir() {

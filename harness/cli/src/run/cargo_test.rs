@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::process::Command;
 
 use anyhow::{Result, bail};
-use gpugate::__private::untagged;
+use gpugate_engine::untagged;
 use gpugate_engine::variable;
 
 use super::arguments::{Arguments, Role};

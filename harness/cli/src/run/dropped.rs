@@ -4,7 +4,7 @@
 //! it is asked only about targets whose text looks suspect.
 
 use anyhow::{Context, Result};
-use gpugate::__private::Foreign;
+use gpugate_engine::LibtestBinary;
 use nextest_metadata::RustTestBinaryKind as Kind;
 
 use super::arguments::{Arguments, Role};
@@ -98,9 +98,10 @@ fn under_libtest(
             || PASSED_ON.iter().any(|end| option.name.ends_with(end))
     });
     rustc.args(passed_on.map(|option| option.spelt(&option.name)));
-    let messages = capture(rustc.args(["--", "--test", "--cap-lints=allow"]))?;
+    rustc.args(["--", "--test", "--cap-lints=allow"]);
+    let messages = capture(rustc)?;
     let program = cargo::last_test_binary(&messages).context("cargo built no test binary")?;
-    let rebuilt = Foreign { program, ..stage.build.behind_runner(binary) };
+    let rebuilt = LibtestBinary { program, ..stage.build.behind_runner(binary) };
     Ok(rebuilt.list(stage.build.command(&rebuilt))?)
 }
 

@@ -190,13 +190,13 @@ impl Job {
 }
 
 fn execute(
-    mut runner: Command,
+    runner: Command,
     stage: &Stage,
     mut selection: Selection,
     seal: &mut SealRecord,
 ) -> Result<()> {
     selection.tests.retain(|binary, _| stage.gated.contains(binary));
     (seal.filtered, seal.selected) = (selection.is_filtered, Some(selection.tests));
-    seal.exit = process::exit_code(process::wait_for(&mut runner)?.status).into();
+    seal.exit = process::exit_code(process::wait_for(runner)?).into();
     Ok(())
 }

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::process::Command;
 
 use anyhow::{Context, Result};
-use gpugate::__private::untagged;
+use gpugate_engine::untagged;
 use gpugate_rules::BinaryId;
 use nextest_metadata::{FilterMatch, MismatchReason, RustTestSuiteStatusSummary, TestListSummary};
 
@@ -64,7 +64,7 @@ impl<'a> Nextest<'a> {
     /// Adds the tests that match to `selection`, and gives those that being ignored held back.
     fn list(&self, extra: &[&str], selection: &mut Selection) -> Result<Vec<(BinaryId, String)>> {
         let extra = [extra, &["--message-format=json"]].concat();
-        let list = || capture(&mut self.command("list", &[], &extra));
+        let list = || capture(self.command("list", &[], &extra));
         let json = parallel::one("Probing and listing", list).context("cannot list the tests")?;
         let summary: TestListSummary = serde_json::from_slice(&json)?;
         let mut ignored = Vec::new();

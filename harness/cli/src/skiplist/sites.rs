@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use gpugate_capabilities::{Machine, Stack, probe};
+use gpugate_capabilities::{Machine, Stack};
+use gpugate_engine::prober;
 use gpugate_rules::Planned;
 
 use super::known::Known;
@@ -25,7 +26,7 @@ pub fn read(paths: &[PathBuf], project: &Project) -> Result<Vec<Site>> {
         let Some(mut machine) = run.machine.take() else { return };
         // The last run was made here, so what it had no need to ask can still be learnt.
         if paths.is_empty() && machine.stack == Stack::Unprobed {
-            machine.merge(&probe::run(project.settings.probe_timeout).machine);
+            machine.merge(&prober(project.settings.probe_timeout).run().machine);
         }
         match sites.iter_mut().find(|site| are_alike(&site.machine, &machine)) {
             Some(site) => {

@@ -7,7 +7,7 @@ use toml::Spanned;
 use toml::de::{DeString, DeTable, DeValue};
 
 use super::{Field, Written};
-use crate::text_file::toml_diagnostic;
+use crate::project::text_file::toml_diagnostic;
 
 /// The entries in the order of `text`, and what in it is no entry.
 pub(super) fn parse(text: &str) -> (Vec<Written>, Vec<Diagnostic>) {

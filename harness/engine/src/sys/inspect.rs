@@ -6,17 +6,21 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-use super::platform;
+use serde::{Deserialize, Serialize};
+
+use super::basics;
 
 /// A process, told from any later one that has its id.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Process {
     pid: u32,
     started: u64,
 }
 
 struct Stat {
-    is_zombie: bool,
+    /// `T` if it is suspended, and `Z` if its first thread has ended.
+    state: char,
+    threads: u32,
     parent: u32,
     started: u64,
 }
@@ -32,11 +36,11 @@ fn stat(pid: u32) -> Option<Stat> {
     let text = read(format!("/proc/{pid}/stat"))?;
     // The name before the last parenthesis may hold anything.
     let mut fields = text.rsplit_once(") ")?.1.split(' ');
-    let is_zombie = fields.next()? == "Z";
     Some(Stat {
-        is_zombie,
+        state: fields.next()?.chars().next()?,
         parent: fields.next()?.parse().ok()?,
-        started: fields.nth(17)?.parse().ok()?,
+        threads: fields.nth(15)?.parse().ok()?,
+        started: fields.nth(1)?.parse().ok()?,
     })
 }
 
@@ -49,17 +53,22 @@ impl Process {
         Self { pid, started: stat(pid).map_or(0, |stat| stat.started) }
     }
 
+    /// The process that has this id now, where the system can tell it from a later one.
+    pub(crate) fn identify(pid: u32) -> Option<Self> {
+        stat(pid).map(|stat| Self { pid, started: stat.started })
+    }
+
     /// This process.
-    pub fn current() -> Self {
+    pub(crate) fn current() -> Self {
         Self::new(std::process::id())
     }
 
     /// The nearest ancestor that did not itself inherit this variable, and so handed it down.
-    pub fn that_set(name: &str, value: &str) -> Self {
+    pub(crate) fn that_set(name: &str, value: &str) -> Self {
         let entry = format!("{name}={value}\0");
         let inherited =
             |pid| read(format!("/proc/{pid}/environ")).is_some_and(|all| all.contains(&entry));
-        let mut pid = platform::parent_id();
+        let mut pid = basics::parent_id();
         while inherited(pid)
             && let Some(stat) = stat(pid).filter(|stat| stat.parent != 0)
         {
@@ -69,24 +78,44 @@ impl Process {
     }
 
     /// This process's parent, if it runs the program of this name.
-    pub fn parent_if_named(program: &str) -> Option<Self> {
-        let parent = platform::parent_id();
+    pub(crate) fn parent_if_named(program: &str) -> Option<Self> {
+        let parent = basics::parent_id();
         (name(parent)? == program).then(|| Self::new(parent))
     }
 
     /// Reads what `Display` wrote.
-    pub fn parse(text: &str) -> Option<Self> {
+    pub(crate) fn parse(text: &str) -> Option<Self> {
         let (pid, started) = text.split_once('-')?;
         Some(Self { pid: pid.parse().ok()?, started: started.parse().ok()? })
     }
 
     /// Whether it still runs, or nothing says that it does not.
-    pub fn is_alive(self) -> bool {
+    pub(crate) fn is_alive(self) -> bool {
         match stat(self.pid) {
-            Some(stat) => !stat.is_zombie && stat.started == self.started,
-            None => platform::may_exist(self.pid),
+            // One thread may still be stuck in the driver when all the others have gone.
+            Some(stat) => stat.started == self.started && (stat.state != 'Z' || stat.threads > 1),
+            None => basics::may_exist(self.pid),
         }
     }
+
+    /// Its standard error, opened for writing, if the system allows that.
+    pub(crate) fn stderr(self) -> Option<File> {
+        // A copy of the descriptor shares a file's position, but takes the right to trace.
+        #[cfg(target_os = "linux")]
+        {
+            use rustix::process::{Pid, PidfdFlags, PidfdGetfdFlags, pidfd_getfd, pidfd_open};
+            let process = pidfd_open(Pid::from_raw(self.pid as i32)?, PidfdFlags::empty());
+            if let Ok(copy) = process.and_then(|it| pidfd_getfd(it, 2, PidfdGetfdFlags::empty())) {
+                return Some(copy.into());
+            }
+        }
+        File::options().append(true).open(format!("/proc/{}/fd/2", self.pid)).ok()
+    }
+}
+
+/// Whether a signal has suspended this process, as Ctrl-Z does.
+pub(crate) fn is_suspended(pid: u32) -> bool {
+    stat(pid).is_some_and(|stat| stat.state == 'T')
 }
 
 impl fmt::Display for Process {
@@ -96,7 +125,7 @@ impl fmt::Display for Process {
 }
 
 /// What tells this boot from others, where the system says.
-pub fn boot_id() -> Option<String> {
+pub(crate) fn boot_id() -> Option<String> {
     read("/proc/sys/kernel/random/boot_id")
 }
 
@@ -111,7 +140,7 @@ pub enum Tracer {
 
 /// The program that traces this process, if one is known to.
 pub fn tracer() -> Option<Tracer> {
-    if platform::is_debugged() {
+    if basics::is_debugged() {
         return Some(Tracer::Debugger);
     }
     let status = read("/proc/self/status")?;

@@ -1,16 +1,25 @@
 //! The operating system: processes, and the channels to them.
 
+#[cfg_attr(unix, path = "unix/basics.rs")]
+#[cfg_attr(windows, path = "windows/basics.rs")]
+mod basics;
+#[cfg_attr(unix, path = "unix/channel.rs")]
+#[cfg_attr(windows, path = "windows/channel.rs")]
+mod channel;
+#[cfg_attr(unix, path = "unix/child.rs")]
+#[cfg_attr(windows, path = "windows/child.rs")]
+mod child;
 mod inspect;
-#[cfg_attr(unix, path = "unix.rs")]
-#[cfg_attr(windows, path = "windows.rs")]
-mod platform;
+mod wiring;
 
-use std::process::ExitStatus;
-
-pub use inspect::{Process, Tracer, boot_id, tracer};
-#[cfg(unix)]
-pub use platform::await_input;
-pub use platform::{Child, Control, ask_to_stop, describe_exit, private_folder, replace_process};
+pub(crate) use basics::private_folder;
+pub use basics::{describe_exit, environment, exit_now, replace_process};
+pub use channel::Channel;
+pub(crate) use child::{Child, suspend_children_with_this_process};
+pub use inspect::{Process, Tracer, tracer};
+pub(crate) use inspect::{boot_id, is_suspended};
+pub(crate) use wiring::ChildEvent;
+pub use wiring::{Outputs, Stream, Wiring};
 
 /// The variable that lists the folders in which a process looks for shared libraries.
 pub const LIBRARY_PATH: &str = match () {
@@ -18,32 +27,3 @@ pub const LIBRARY_PATH: &str = match () {
     _ if cfg!(target_os = "macos") => "DYLD_FALLBACK_LIBRARY_PATH",
     _ => "LD_LIBRARY_PATH",
 };
-
-/// One of a process's two outputs.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Stream {
-    /// Standard output.
-    Out,
-    /// Standard error.
-    Err,
-}
-
-/// What kind of program a [`Child`] is.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Kind {
-    /// One of ours, which takes its [`Control`] and exchanges messages.
-    Worker,
-    /// Any other.
-    Plain,
-}
-
-/// What came of waiting on a [`Child`]. All that it printed before has been handed over.
-#[derive(Debug)]
-pub enum Event {
-    /// It sent this message.
-    Message(Vec<u8>),
-    /// It ended.
-    Ended(ExitStatus),
-    /// Neither, so far.
-    Quiet,
-}

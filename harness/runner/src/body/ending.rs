@@ -11,44 +11,44 @@ use super::panics;
 
 /// What a test may return.
 #[diagnostic::on_unimplemented(message = "a test returns `()`, an `ExitCode` or a `Result`")]
-pub trait Conclude {
+pub trait TestResult {
     /// The message of its failure, if it is one.
-    fn conclude(self) -> Result<(), String>;
+    fn into_result(self) -> Result<(), String>;
 }
 
-impl Conclude for () {
-    fn conclude(self) -> Result<(), String> {
+impl TestResult for () {
+    fn into_result(self) -> Result<(), String> {
         Ok(())
     }
 }
 
-impl Conclude for ExitCode {
-    fn conclude(self) -> Result<(), String> {
+impl TestResult for ExitCode {
+    fn into_result(self) -> Result<(), String> {
         if self == Self::SUCCESS { Ok(()) } else { Err(format!("the test returned {self:?}")) }
     }
 }
 
-impl<T: Conclude, E: Debug> Conclude for Result<T, E> {
-    fn conclude(self) -> Result<(), String> {
-        self.map_err(|error| format!("Error: {error:?}"))?.conclude()
+impl<T: TestResult, E: Debug> TestResult for Result<T, E> {
+    fn into_result(self) -> Result<(), String> {
+        self.map_err(|error| format!("Error: {error:?}"))?.into_result()
     }
 }
 
 /// What a custom fact may return.
 #[diagnostic::on_unimplemented(message = "a fact returns `bool` or `Result<bool, _>`")]
-pub trait Answer {
+pub trait FactResult {
     /// The answer, or the message of its failure.
-    fn answer(self) -> Result<bool, String>;
+    fn into_answer(self) -> Result<bool, String>;
 }
 
-impl Answer for bool {
-    fn answer(self) -> Result<bool, String> {
+impl FactResult for bool {
+    fn into_answer(self) -> Result<bool, String> {
         Ok(self)
     }
 }
 
-impl<E: Debug> Answer for Result<bool, E> {
-    fn answer(self) -> Result<bool, String> {
+impl<E: Debug> FactResult for Result<bool, E> {
+    fn into_answer(self) -> Result<bool, String> {
         self.map_err(|error| format!("Error: {error:?}"))
     }
 }

@@ -2,12 +2,14 @@
 
 use std::path::PathBuf;
 
-use gpugate_capabilities::driver::{Contexts, CudaError, Memory, Settings};
+use gpugate_capabilities::driver::{ContextSettings, Contexts, CudaError, Memory};
+use gpugate_engine::sys;
 use gpugate_rules::{Attempt, Outcome};
 
-use super::process_state;
 use super::threads::Threads;
-use crate::body::{Stage, panics};
+use crate::body::panics;
+use crate::leased::LeasedDevices;
+use crate::process_state;
 
 /// More than this in the memory pools is taken for a leak, not a cache.
 const MAX_POOL_USE: u64 = 256 << 20;
@@ -15,25 +17,25 @@ const MAX_POOL_USE: u64 = 256 << 20;
 /// The worker as it was before any test.
 pub(super) struct Hygiene {
     contexts: Option<&'static Contexts>,
-    device: Option<Result<(Settings, Memory), String>>,
+    device: Option<Result<(ContextSettings, Memory), String>>,
     environment: Vec<u8>,
     folder: Option<PathBuf>,
     outputs: [Option<(u64, u64)>; 2],
     threads: Threads,
 }
 
-fn device_state(contexts: &Contexts) -> Result<(Settings, Memory), String> {
+fn device_state(contexts: &Contexts) -> Result<(ContextSettings, Memory), String> {
     let state = || Ok::<_, CudaError>((contexts.settings()?, contexts.memory()?));
     state().map_err(|error| format!("a device that cannot be inspected: {error}"))
 }
 
 impl Hygiene {
-    pub fn new(stage: &'static Stage) -> Self {
-        let contexts = stage.contexts.as_ref();
+    pub fn new(leased: &'static LeasedDevices) -> Self {
+        let contexts = leased.contexts.as_ref();
         Self {
             contexts,
             device: contexts.map(device_state),
-            environment: process_state::environment(),
+            environment: sys::environment(),
             folder: std::env::current_dir().ok(),
             outputs: process_state::outputs(),
             threads: Threads::now(),
@@ -42,7 +44,7 @@ impl Hygiene {
 
     /// Takes the environment as it is now for the clean one.
     pub fn accept_environment(&mut self) {
-        self.environment = process_state::environment();
+        self.environment = sys::environment();
     }
 
     /// How much device memory has gone since the start, or else what the test left behind.
@@ -52,7 +54,7 @@ impl Hygiene {
         found(attempt.fault.is_some(), "a fault on the device")?;
         found(panics::has_unwound(), "a panic")?;
         found(attempt.outcomes != [Outcome::Passed], "a failure")?;
-        found(process_state::environment() != self.environment, "a changed environment")?;
+        found(sys::environment() != self.environment, "a changed environment")?;
         found(std::env::current_dir().ok() != self.folder, "a changed working directory")?;
         found(process_state::outputs() != self.outputs, "a closed or redirected output")?;
         found(process_state::has_children(), "a child process")?;

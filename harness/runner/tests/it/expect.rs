@@ -1,5 +1,7 @@
 //! Checks a whole run against a table.
 
+use std::collections::BTreeSet;
+
 use gpugate_rules::{Planned, Record, Verdict};
 use gpugate_testkit::{Ran, Runner, Status};
 
@@ -24,9 +26,12 @@ pub fn check(ran: &Ran, runner: Runner, count: usize, table: &[(&str, Expect, &s
     let (statuses, results) = (ran.statuses(), ran.results());
     assert_eq!(statuses.len(), count, "{runner:?}: {ran}");
     assert!(table.iter().all(|row| statuses.contains_key(row.0)), "{runner:?}: {ran}");
+    let plan = |record| if let Record::Plan(plan) = record { Some(plan) } else { None };
+    let plans = Vec::from_iter(ran.records().into_iter().filter_map(plan));
+    let planned = BTreeSet::from_iter(plans.iter().map(|plan| &plan.test));
+    assert_eq!(planned, statuses.keys().collect(), "{runner:?}: each test needs a plan record");
     let mut is_red = false;
-    for record in ran.records() {
-        let Record::Plan(planned) = record else { continue };
+    for planned in plans {
         let name = planned.test.as_str();
         let (actual, reason) = match (results.get(name), planned.plan) {
             (Some(result), _) => {

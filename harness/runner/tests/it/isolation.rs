@@ -110,6 +110,8 @@ fn a_run_probes_once_and_keeps_a_worker_for_each_binary_and_environment() {
         [[profile.default.scripts]]\nfilter = 'test(/5$/)'\nsetup = 'one'\n";
     let project = Project::new("reuse").test("first", source).test("second", source);
     let project = project.file(".config/nextest.toml", config).on(&Scenario::h100());
+    // A stall between two tests must not cost the worker.
+    project.set_runner(&["sh", "-c", r#"case "$*" in *_3_3*) sleep 1.2;; esac; exec "$@""#, "sh"]);
     let ran = project.run(Runner::Nextest, &[IN_ORDER]);
     assert!(ran.exited(0).results().values().all(|r| r.judgement.verdict == Verdict::Pass));
     let count = |kind| project.fake().events().iter().filter(|event| event.kind == kind).count();

@@ -1,27 +1,9 @@
 //! However a run is cut short, nothing hangs and nothing is left.
 
-use std::os::unix::process::CommandExt;
-use std::process::{Child, Command};
-
 use gpugate_rules::{Outcome, Verdict};
 use gpugate_testkit::{Project, Ran, Runner, Scenario};
 
-use crate::watch::{finish, processes, start, take_journal, until, until_nothing_is_left};
-
-fn signal(name: &str, target: &str) {
-    let kill = Command::new("sh").args(["-c", r#"kill -s "$0" -- "$1""#, name, target]).status();
-    assert!(kill.unwrap().success());
-}
-
-/// Starts the test `hangs`, and gives the run, its worker and the worker's parent.
-fn hanging(project: &Project, command: &mut Command) -> (Child, String, String) {
-    let run = start(command.arg("hangs").process_group(0));
-    let journal = project.path("hanging.journal");
-    until("the body runs", || std::fs::read(&journal).is_ok_and(|text| text.ends_with(b"\n")));
-    let line = take_journal(project, "hanging").remove(0);
-    let (worker, parent) = line.split_once(' ').unwrap();
-    (run, worker.to_owned(), parent.to_owned())
-}
+use crate::watch::{finish, hanging, processes, signal, until, until_nothing_is_left};
 
 fn client(project: &Project) -> String {
     let is_client = |pid: &u32| {

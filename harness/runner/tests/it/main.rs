@@ -13,6 +13,7 @@ mod manual;
 mod nesting;
 mod settings;
 mod sharing;
+mod suspending;
 mod threads;
 mod tools;
 mod verdicts;

@@ -1,6 +1,7 @@
 //! Watches the processes and files of a run from outside.
 
 use std::fs;
+use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
@@ -63,4 +64,19 @@ pub fn take_journal(project: &Project, name: &str) -> Vec<String> {
     fs::remove_file(path).ok();
     lines.sort();
     lines
+}
+
+pub fn signal(name: &str, target: &str) {
+    let kill = Command::new("sh").args(["-c", r#"kill -s "$0" -- "$1""#, name, target]).status();
+    assert!(kill.unwrap().success());
+}
+
+/// Starts the test `hangs`, and gives the run, its worker and the worker's parent.
+pub fn hanging(project: &Project, command: &mut Command) -> (Child, String, String) {
+    let run = start(command.arg("hangs").process_group(0));
+    let journal = project.path("hanging.journal");
+    until("the body runs", || std::fs::read(&journal).is_ok_and(|text| text.ends_with(b"\n")));
+    let line = take_journal(project, "hanging").remove(0);
+    let (worker, parent) = line.split_once(' ').unwrap();
+    (run, worker.to_owned(), parent.to_owned())
 }

@@ -1,0 +1,159 @@
+//! Reads the lists, probes the machine, plans each test and records the plans.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+use std::time::{Duration, SystemTime};
+
+use gpugate_capabilities::driver::DeviceId;
+use gpugate_capabilities::probe::Probe;
+use gpugate_capabilities::{Fact, FormatVersion, Machine, Stack, Value};
+use gpugate_rules::{
+    Guards, Manifest, Marker, PlanRecord, Planned, Planner, Record, Rule, SuiteRecord, Test,
+};
+
+use super::shared_probe;
+use super::suite::{Nesting, PlannedSuite, PlannedTest, Suite, SuiteDevice};
+use crate::error::{Error, Result};
+use crate::lease::queue::Slots;
+use crate::project::{RecordFile, Settings, Workspace};
+use crate::protocol::BuildStamp;
+use crate::run::{RunFolder, RunId};
+use crate::{lists, variable};
+
+/// Each context may have this much of a device's memory to itself and its test.
+const MEMORY_PER_SLOT: u64 = 2 << 30;
+const MAX_SLOTS: u64 = 16;
+/// `CU_COMPUTEMODE_EXCLUSIVE_PROCESS`.
+const EXCLUSIVE_PROCESS: Value = Value::Int(3);
+/// The driver creates one context at a time, so many workers at once take a while.
+const LEAST_START_LIMIT: Duration = Duration::from_secs(30);
+
+/// What is to be planned, and for which run.
+pub(crate) struct Planning<'a> {
+    pub program: &'a Path,
+    pub package_folder: &'a Path,
+    pub manifest: &'a Manifest,
+    pub nesting: Nesting,
+    /// The run to record the plans in. A listing that is part of no run is not recorded.
+    pub recorded_in: Option<&'a RunId>,
+    pub folder: Option<&'a RunFolder>,
+}
+
+/// Plans every test. `read_custom_facts` adds to the machine those of the facts that the binary's
+/// own functions define, each within the time limit.
+pub(crate) fn prepare(
+    planning: &Planning<'_>,
+    read_custom_facts: impl FnOnce(&Suite, &mut Machine, &BTreeSet<Fact>, Duration) -> Result<()>,
+) -> Result<PlannedSuite> {
+    let Planning { manifest, nesting, recorded_in, folder, .. } = *planning;
+    let mut settings = Settings::from_env()?;
+    let workspace = match std::env::var_os("NEXTEST_WORKSPACE_ROOT") {
+        Some(root) => Workspace::at(root.into())?,
+        None => Workspace::around(planning.package_folder)?,
+    };
+    let skiplist = lists::load(&workspace)?;
+    let (binary, harness) = (&manifest.binary, manifest.harness);
+    let mut rules = Vec::from_iter(manifest.tests.iter().map(|test| skiplist.rules(binary, test)));
+    if nesting == Nesting::InsideTest {
+        // The guards are for the whole machine, and this binary sees only its parent's devices.
+        (settings.expect, settings.lane) = (None, None);
+        // Its exit status is all that its parent learns, so no failure may be excused here.
+        let excuses = |rule: &Rule| match rule.marker {
+            Marker::Xfail { .. } | Marker::Flaky { .. } => true,
+            Marker::Skip { .. } => settings.recheck,
+            _ => false,
+        };
+        rules.iter_mut().for_each(|rules| rules.retain(|rule| !excuses(rule)));
+    }
+    let lane = settings.lane.as_deref().map(|name| workspace.lane(name)).transpose()?;
+
+    let (names, expect) = (&workspace.config.conditions, settings.expect.as_ref());
+    let mut needed = manifest.needed_facts(&rules, expect, names).map_err(Error::Input)?;
+    let planner = Planner { machine: &Machine::new(Stack::Unprobed), names, harness };
+    // `gpugate run` always records the stack, since that tells `skiplist update` whether a plain
+    // test failed for want of a driver or because of a broken one.
+    if std::env::var_os(variable::RUN).is_some() || rules.iter().any(|it| planner.is_gpu_test(it)) {
+        needed.insert(Fact::known("cuda"));
+    }
+    let probe = shared_probe::read(folder, &needed, settings.probe_timeout)?;
+    let mut suite = Suite {
+        binary: binary.clone(),
+        stamp: BuildStamp::of(planning.program)?,
+        devices: describe_devices(&probe),
+        machine_json: String::new(),
+        tests_to_run: 0,
+        gpu_tests: 0,
+        threads_per_test: settings.threads_per_test,
+        iterations: settings.iterations,
+        start_limit: settings.probe_timeout.max(LEAST_START_LIMIT),
+        nesting,
+        records: recorded_in.map(|run| RecordFile::path(&workspace.output(&settings), run)),
+    };
+    let mut machine = probe.machine;
+    suite.set_machine(&machine, names);
+    if needed.iter().any(|fact| fact.custom_name().is_some()) {
+        read_custom_facts(&suite, &mut machine, &needed, settings.probe_timeout)?;
+        suite.set_machine(&machine, names);
+    }
+
+    let planner = Planner { machine: &machine, names, harness };
+    let guards = Guards { expect, lane: lane.as_ref() };
+    let plan_test = |(index, (test, rules)): (usize, (&Test, &Vec<&Rule>))| {
+        let plan = if settings.recheck { planner.recheck(rules) } else { planner.plan(rules) };
+        let is_alone = |rule: &&Rule| matches!(rule.marker, Marker::Exclusive | Marker::LeakCheck);
+        PlannedTest {
+            name: test.name.clone(),
+            index,
+            is_tagged: rules.iter().any(|rule| is_alone(rule) && rule.when.is_none()),
+            ignored: test.ignored_under(rules).map(str::to_owned),
+            plan: guards.apply(plan, &planner, (binary, &test.name), rules),
+        }
+    };
+    let mut tests = Vec::from_iter(manifest.tests.iter().zip(&rules).enumerate().map(plan_test));
+    tests.sort_by(|a, b| a.name.cmp(&b.name));
+    if let Some(pair) = tests.windows(2).find(|pair| pair[0].name == pair[1].name) {
+        return Err(Error::Input(format!("two tests are named `{}`", pair[0].name)));
+    }
+    suite.count(tests.iter().filter(|test| !test.is_listed_as_ignored()));
+    let planned = PlannedSuite { suite, tests };
+    if let Some(run) = recorded_in {
+        record(&planned, run, settings.lane, machine)?;
+    }
+    Ok(planned)
+}
+
+fn describe_devices(probe: &Probe) -> Vec<SuiteDevice> {
+    let describe = |(index, &id): (usize, &DeviceId)| {
+        let device = &probe.machine.devices[index];
+        let memory = device.memory().map_or(0, |size| size.0);
+        let admits_one = device.facts.value("gpu.compute_mode") == Some(&EXCLUSIVE_PROCESS)
+            && device.facts.value("gpu.mps_enabled") != Some(&Value::Bool(true));
+        let count = if admits_one { 1 } else { (memory / MEMORY_PER_SLOT).clamp(1, MAX_SLOTS) };
+        let slots = Slots { device: id.uuid.hex(), count: count as usize };
+        SuiteDevice { id, label: probe.machine.device_label(index), memory, slots }
+    };
+    probe.ids.iter().enumerate().map(describe).collect()
+}
+
+/// nextest starts no process for a skipped test, so skips are recorded here or nowhere.
+fn record(
+    planned: &PlannedSuite,
+    run: &RunId,
+    lane: Option<String>,
+    machine: Machine,
+) -> Result<()> {
+    let Suite { binary, records: Some(path), .. } = &planned.suite else { return Ok(()) };
+    let first = Record::Suite(SuiteRecord {
+        format: FormatVersion,
+        run: run.id.clone(),
+        time: SystemTime::UNIX_EPOCH.elapsed().map_or(0, |time| time.as_secs()),
+        binary: binary.clone(),
+        lane,
+        machine,
+    });
+    let plans = planned.tests.iter().map(|test| {
+        let plan = Planned::of(&test.plan, test.ignored.as_deref());
+        Record::Plan(PlanRecord { binary: binary.clone(), test: test.name.clone(), plan })
+    });
+    RecordFile::open(path)?.append([first].into_iter().chain(plans))
+}

@@ -1,0 +1,13 @@
+//! A user's project: its workspace, its settings, and the files that gpugate reads and writes there.
+
+mod machine_file;
+mod record_file;
+mod settings;
+pub(crate) mod text_file;
+mod workspace;
+
+pub use machine_file::read_machine_file;
+pub use record_file::RecordFile;
+pub use settings::{Isolation, Settings};
+pub use text_file::{MAX_FILE_SIZE, TextFile};
+pub use workspace::Workspace;

@@ -1,0 +1,149 @@
+//! The cargo workspace, and where gpugate's files are in it.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use gpugate_capabilities::{Diagnostic, Names, did_you_mean};
+use gpugate_rules::Lane;
+use serde::Deserialize;
+
+use super::machine_file::read_machine_file;
+use super::settings::Settings;
+use super::text_file::TextFile;
+use crate::error::{Context, Error, Result};
+use crate::files::files_in;
+
+/// `.config/gpugate.toml`. Paths are relative to the workspace root.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    paths: Paths,
+    /// The named conditions.
+    pub conditions: Names,
+    /// For `nvbug` or a tracker's key, the address of a bug, with `{id}` for its number.
+    pub bug_links: BTreeMap<String, String>,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Paths {
+    skiplists: Option<toml::Spanned<PathBuf>>,
+    machines: Option<PathBuf>,
+    output: Option<PathBuf>,
+}
+
+/// A cargo workspace.
+#[derive(Debug, Clone)]
+pub struct Workspace {
+    /// The folder of its top `Cargo.toml`.
+    pub root: PathBuf,
+    /// Its settings for gpugate.
+    pub config: Config,
+}
+
+#[derive(Deserialize)]
+struct CargoManifest {
+    workspace: Option<CargoWorkspace>,
+    package: Option<CargoPackage>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct CargoWorkspace {
+    members: Vec<PathBuf>,
+    exclude: Vec<PathBuf>,
+}
+
+#[derive(Deserialize)]
+struct CargoPackage {
+    workspace: Option<PathBuf>,
+}
+
+impl Workspace {
+    /// The workspace that holds `folder`, found without cargo, which a GPU runner may lack.
+    /// Outside any package, `folder` itself is the root.
+    pub fn around(folder: &Path) -> Result<Self> {
+        let folder = std::path::absolute(folder).context("find", folder)?;
+        let mut packages = folder.ancestors().filter(|f| f.join("Cargo.toml").is_file()).peekable();
+        let package = packages.peek().copied().unwrap_or(&folder);
+        for candidate in packages {
+            let manifest: CargoManifest =
+                TextFile::read(&candidate.join("Cargo.toml"), Path::new(""))?.toml()?;
+            if let Some(root) = manifest.package.and_then(|package| package.workspace) {
+                return Self::at(candidate.join(root));
+            }
+            let is_in = |paths: &[PathBuf]| {
+                paths.iter().any(|path| package.starts_with(candidate.join(path)))
+            };
+            // To cargo, a member that is named outright beats an exclusion.
+            let excludes = |w: &CargoWorkspace| is_in(&w.exclude) && !is_in(&w.members);
+            if manifest.workspace.is_some_and(|workspace| !excludes(&workspace)) {
+                return Self::at(candidate.to_owned());
+            }
+        }
+        Self::at(package.to_owned())
+    }
+
+    /// The workspace whose root is `root`.
+    pub fn at(root: PathBuf) -> Result<Self> {
+        let path = root.join(".config/gpugate.toml");
+        if !path.try_exists().context("read", &path)? {
+            return Ok(Self { root, config: Config::default() });
+        }
+        let source = TextFile::read(&path, &root)?;
+        let config: Config = source.toml()?;
+        if let Some(folder) = &config.paths.skiplists
+            && !root.join(folder.get_ref()).is_dir()
+        {
+            return Err(source.error(&Diagnostic::new("there is no such folder", folder.span())));
+        }
+        Ok(Self { root, config })
+    }
+
+    /// The folder of skiplists.
+    pub fn skiplists(&self) -> PathBuf {
+        let configured = self.config.paths.skiplists.as_ref().map(|path| path.get_ref().as_path());
+        self.root.join(configured.unwrap_or(Path::new("skiplists")))
+    }
+
+    /// The folder of lanes.
+    pub fn machines(&self) -> PathBuf {
+        self.root.join(self.config.paths.machines.as_deref().unwrap_or(Path::new("ci/machines")))
+    }
+
+    /// The folder of records. A relative `GPUGATE_OUTPUT` starts at the root, as each package's
+    /// tests run in a folder of their own.
+    pub fn output(&self, settings: &Settings) -> PathBuf {
+        let target = std::env::var_os("CARGO_TARGET_DIR").map_or("target".into(), PathBuf::from);
+        let chosen = settings.output.as_ref().or(self.config.paths.output.as_ref());
+        self.root.join(chosen.unwrap_or(&target.join("gpugate")))
+    }
+
+    /// The skiplists, in the order of their names.
+    pub fn skiplist_files(&self) -> Result<Vec<PathBuf>> {
+        files_in(&self.skiplists(), "toml")
+    }
+
+    /// Every lane, in the order of their names.
+    pub fn lanes(&self) -> Result<Vec<Lane>> {
+        let files = files_in(&self.machines(), "json")?;
+        files.iter().map(|path| read_machine_file(path, &self.root)).collect()
+    }
+
+    /// The lane of this name.
+    pub fn lane(&self, name: &str) -> Result<Lane> {
+        let files = files_in(&self.machines(), "json")?;
+        let names: Vec<&str> = files
+            .iter()
+            .map(|path| path.file_stem().and_then(|s| s.to_str()).unwrap_or(""))
+            .collect();
+        if let Some(index) = names.iter().position(|known| *known == name) {
+            return read_machine_file(&files[index], &self.root);
+        }
+        let hint = match names.is_empty() {
+            true => format!("save it with `gpugate run --save-lane {name}`"),
+            false => did_you_mean(name, &names),
+        };
+        Err(Error::Input(format!("unknown lane `{name}` in {}: {hint}", self.machines().display())))
+    }
+}

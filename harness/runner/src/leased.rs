@@ -1,0 +1,83 @@
+//! The devices that this process holds contexts on.
+
+use std::cell::Cell;
+use std::sync::RwLock;
+use std::time::{Duration, Instant};
+
+use gpugate_capabilities::driver::{Contexts, CudaError};
+use gpugate_engine::protocol::LeasedDevice;
+
+use crate::device::{Device, LazyMachine};
+
+/// `CUDA_ERROR_DEVICE_UNAVAILABLE`: in EXCLUSIVE_PROCESS mode, the last holder is still leaving.
+const DEVICE_UNAVAILABLE: i32 = 46;
+const LEAVING_TAKES: Duration = Duration::from_secs(3);
+
+static CURRENT: RwLock<Option<&'static LeasedDevices>> = RwLock::new(None);
+
+thread_local! {
+    static HAS_ENTERED: Cell<bool> = const { Cell::new(false) };
+}
+
+/// The devices of a process that runs bodies.
+pub(crate) struct LeasedDevices {
+    pub machine: &'static LazyMachine,
+    pub devices: Vec<Device>,
+    /// None if there is no device.
+    pub contexts: Option<Contexts>,
+}
+
+impl LeasedDevices {
+    /// Creates a context on each device. The result is never dropped, since bodies may keep a `Gpu`
+    /// in a static.
+    pub fn open(
+        machine: &'static LazyMachine,
+        leased: &[LeasedDevice],
+    ) -> Result<&'static Self, String> {
+        let ids = Vec::from_iter(leased.iter().map(|device| device.id));
+        let began = Instant::now();
+        let contexts = loop {
+            match (!ids.is_empty()).then(|| Contexts::open(&ids)).transpose() {
+                Err(e)
+                    if e.code() == Some(DEVICE_UNAVAILABLE) && began.elapsed() < LEAVING_TAKES =>
+                {
+                    std::thread::sleep(Duration::from_millis(50));
+                }
+                opened => break opened.map_err(|e| format!("cannot create a context: {e}"))?,
+            }
+        };
+        let describe = |contexts: &Contexts| {
+            let device = |(at, leased): (usize, &LeasedDevice)| Device {
+                machine,
+                index: leased.index,
+                ordinal: contexts.ordinal(at),
+                uuid: leased.id.mask_entry(),
+            };
+            leased.iter().enumerate().map(device).collect()
+        };
+        let devices = contexts.as_ref().map(describe).unwrap_or_default();
+        Ok(Box::leak(Box::new(Self { machine, devices, contexts })))
+    }
+
+    /// The devices of the running test.
+    pub fn current() -> Option<&'static Self> {
+        *CURRENT.read().expect("no holder panics")
+    }
+
+    /// Makes these the running test's devices for as long as `test` takes.
+    pub fn lend_to<T>(&'static self, test: impl FnOnce() -> T) -> T {
+        *CURRENT.write().expect("no holder panics") = Some(self);
+        let result = test();
+        *CURRENT.write().expect("no holder panics") = None;
+        result
+    }
+
+    /// Makes the first device's context current, once for each thread: a body may switch to
+    /// another context, and must not be switched back.
+    pub fn enter(&self) -> Result<(), CudaError> {
+        match &self.contexts {
+            Some(contexts) if !HAS_ENTERED.replace(true) => contexts.make_current(0),
+            _ => Ok(()),
+        }
+    }
+}
