@@ -4,8 +4,9 @@ use std::fmt::Write;
 use std::{env, fs, path::Path};
 
 /// A file's name, the count that it uses, its tests' attribute and their body.
-const GROUPS: [(&str, &str, &str, &str); 8] = [
+const GROUPS: [(&str, &str, &str, &str); 9] = [
     ("plain_small", "small", "test", "small"),
+    ("panicking", "small", "test", "small"),
     ("plain_slow", "slow", "test", "slow"),
     ("gated_small", "small", "gpugate::gpu_test", "small"),
     ("gated_slow", "slow", "gpugate::gpu_test", "slow"),
@@ -23,6 +24,9 @@ fn main() {
         let count = counts.split(',').find_map(|pair| pair.strip_prefix(key)?.strip_prefix('='));
         let mut source = String::new();
         for i in 0..count.expect(key).parse::<usize>().expect(key) {
+            if file == "panicking" && i % 20 == 0 {
+                source += "#[should_panic(expected = \"on purpose\")] ";
+            }
             writeln!(source, "#[{attribute}] fn t{i:05}() {{ gpugate_benches::{body}({i}) }}")
                 .unwrap();
         }

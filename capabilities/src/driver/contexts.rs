@@ -1,5 +1,7 @@
 //! The primary contexts that a worker holds, and the checks that it makes between tests.
 
+use serde::{Deserialize, Serialize};
+
 use super::cuda::{self, Context, Cuda, Device, Pool};
 use super::{CudaError, DeviceId, Failure};
 
@@ -33,8 +35,15 @@ struct DeviceSettings {
     limits: [Option<usize>; LIMITS.len()],
     cache_config: Option<i32>,
     pool: Option<Pool>,
-    pool_settings: Option<([Option<i32>; 3], Option<u64>)>,
+    pool_settings: PoolSettings,
     peer_access: bool,
+}
+
+/// A memory pool's settings. One that the driver refuses to give is `None`.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct PoolSettings {
+    reuse_policies: [Option<i32>; 3],
+    release_threshold: Option<u64>,
 }
 
 /// Device memory in bytes, summed over the devices.
@@ -102,10 +111,14 @@ impl Contexts {
                 limits: LIMITS.map(|limit| cuda.limit(limit).ok()),
                 cache_config: cuda.cache_config().ok(),
                 pool,
-                pool_settings: pool.map(|pool| {
+                pool_settings: pool.map_or_else(PoolSettings::default, |pool| {
                     let reuse = cuda::POOL_REUSE_POLICIES;
-                    let reuse = reuse.map(|policy| cuda.pool_attribute(pool, policy).ok());
-                    (reuse, cuda.pool_attribute(pool, cuda::POOL_RELEASE_THRESHOLD).ok())
+                    PoolSettings {
+                        reuse_policies: reuse.map(|policy| cuda.pool_attribute(pool, policy).ok()),
+                        release_threshold: cuda
+                            .pool_attribute(pool, cuda::POOL_RELEASE_THRESHOLD)
+                            .ok(),
+                    }
                 }),
                 peer_access: peers.any(|peer| cuda.disable_peer_access(peer.context).is_ok()),
             });
@@ -169,7 +182,8 @@ impl Drop for Contexts {
 }
 
 impl ContextSettings {
-    /// The first thing that differs from `other`, as in "a context limit".
+    /// The first thing that differs from `other`, as in "a context limit". The settings of the
+    /// memory pools are left to [`pools`](Self::pools).
     pub fn difference(&self, other: &Self) -> Option<&'static str> {
         if self.0.len() != other.0.len() {
             return Some("the primary context");
@@ -181,10 +195,14 @@ impl ContextSettings {
                 (a.limits != b.limits, "a context limit"),
                 (a.cache_config != b.cache_config, "the cache configuration"),
                 (a.pool != b.pool, "the current memory pool"),
-                (a.pool_settings != b.pool_settings, "a memory pool setting"),
                 (a.peer_access != b.peer_access, "peer access"),
             ];
             differences.into_iter().find_map(|(differs, what)| differs.then_some(what))
         })
+    }
+
+    /// The settings of each device's current memory pool.
+    pub fn pools(&self) -> Vec<PoolSettings> {
+        self.0.iter().map(|device| device.pool_settings).collect()
     }
 }

@@ -9,11 +9,13 @@ pub(crate) mod cuda;
 pub(crate) mod egl;
 mod error;
 mod id;
+mod meter;
 pub(crate) mod nvml;
 pub(crate) mod toolkit;
 
-pub use contexts::{ContextSettings, Contexts, Memory};
+pub use contexts::{ContextSettings, Contexts, Memory, PoolSettings};
 pub(crate) use error::Failure;
 pub use error::{CudaError, DriverError};
 pub use id::{DeviceId, MASK, Uuid};
 pub(crate) use library::Library;
+pub use meter::{MemoryMeter, ProcessMemory};

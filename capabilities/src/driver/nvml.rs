@@ -2,10 +2,10 @@
 
 #![allow(unsafe_code)]
 
-use std::ffi::{c_int, c_uint};
+use std::ffi::{CString, c_char, c_int, c_uint};
 
-use super::library::{Result, output, text};
-use super::{DriverError, Failure, Library, Uuid};
+use super::library::{Result, Status, output, text};
+use super::{DeviceId, DriverError, Failure, Library, Uuid};
 
 pub const FILE: &str = if cfg!(windows) { "nvml.dll" } else { "libnvidia-ml.so.1" };
 
@@ -18,11 +18,27 @@ pub const VERSION_MISMATCH: c_int = 18;
 #[derive(Clone, Copy)]
 pub struct Handle(usize);
 
+/// An `nvmlProcessInfo_t`.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct ProcessInfo {
+    pub pid: c_uint,
+    /// `u64::MAX` where the driver does not know, as under WDDM.
+    pub used_memory: u64,
+    instance_ids: [c_uint; 2],
+}
+
+/// More processes than a device is ever asked to hold.
+const MAX_PROCESSES: usize = 256;
+
 entry_points!(Calls {
     fn nvmlInit_v2();
     fn nvmlSystemGetDriverVersion(version: *mut [u8; 80], length: c_uint);
     fn nvmlDeviceGetCount_v2(count: *mut c_uint);
     fn nvmlDeviceGetHandleByIndex_v2(index: c_uint, device: *mut usize);
+    fn nvmlDeviceGetHandleByUUID(uuid: *const c_char, device: *mut usize);
+    fn nvmlDeviceGetComputeRunningProcesses_v3(device: usize, count: *mut c_uint, all: *mut ProcessInfo);
+    fn nvmlDeviceGetMPSComputeRunningProcesses_v3(device: usize, count: *mut c_uint, all: *mut ProcessInfo);
     fn nvmlDeviceGetUUID(device: usize, uuid: *mut [u8; 96], length: c_uint);
     fn nvmlDeviceGetName(device: usize, name: *mut [u8; 96], length: c_uint);
     fn nvmlDeviceGetMemoryInfo(device: usize, total_free_used: *mut [u64; 3]);
@@ -63,6 +79,31 @@ impl Nvml {
     pub fn handle(&self, index: c_uint) -> Result<Handle> {
         // SAFETY: `out` points to a handle.
         output(|out| unsafe { self.calls.nvmlDeviceGetHandleByIndex_v2(index, out) }).map(Handle)
+    }
+
+    pub fn handle_of(&self, id: DeviceId) -> Result<Handle> {
+        let uuid = CString::new(id.mask_entry()).expect("a UUID holds no zero byte");
+        // SAFETY: the text ends in a zero, and `out` points to a handle.
+        output(|out| unsafe { self.calls.nvmlDeviceGetHandleByUUID(uuid.as_ptr(), out) })
+            .map(Handle)
+    }
+
+    /// The processes that have a context on the device, directly or through MPS.
+    pub fn processes(&self, device: Handle) -> Result<Vec<ProcessInfo>> {
+        let list = |call: unsafe fn(&Calls, usize, *mut c_uint, *mut ProcessInfo) -> Status| {
+            let unwritten = ProcessInfo { pid: 0, used_memory: u64::MAX, instance_ids: [0; 2] };
+            let (mut all, mut count) = ([unwritten; MAX_PROCESSES], MAX_PROCESSES as c_uint);
+            // SAFETY: the handle is NVML's, and the array has as many elements as `count` says.
+            unsafe { call(&self.calls, device.0, &raw mut count, all.as_mut_ptr()) }.check()?;
+            Ok(Vec::from_iter(all.into_iter().take(count as usize).filter(|it| it.pid != 0)))
+        };
+        let mut processes = list(Calls::nvmlDeviceGetComputeRunningProcesses_v3)?;
+        if !processes.iter().any(|process| process.pid == std::process::id()) {
+            processes.extend(
+                list(Calls::nvmlDeviceGetMPSComputeRunningProcesses_v3).unwrap_or_default(),
+            );
+        }
+        Ok(processes)
     }
 
     pub fn uuid(&self, device: Handle) -> Result<Uuid> {

@@ -9,10 +9,13 @@ import subprocess
 import tarfile
 from pathlib import Path
 
+import published
+
 SOURCES = Path(__file__).resolve().parents[1]
 ROOT = SOURCES.parents[1]
 TARGET = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target")).resolve()
 SHARDS = 20
+DROP_IN = "_drop_in"
 
 
 class BenchError(Exception):
@@ -40,20 +43,37 @@ def pack(folder, binaries, shrink):
     def cargo(*arguments):
         return json.loads(subprocess.check_output(["cargo", *arguments], cwd=SOURCES, env=env))
 
-    selection = [f"--test={name}" for name in sorted(binaries)] or ["--lib"]
-    built = cargo("nextest", "list", "--list-type=binaries-only", "-Tjson", *selection)
+    def build(names, *options):
+        selection = [f"--test={name}" for name in names]
+        return cargo("nextest", "list", "--list-type=binaries-only", "-Tjson", *selection, *options)
+
+    def paths(built):
+        return {it["binary-name"]: it["binary-path"] for it in built["rust-binaries"].values()}
+
+    # A name that ends in this is the same target or published crate, on the drop-in.
+    targets = {name: name.removesuffix(DROP_IN) for name in sorted(binaries)}
+    ours = {name: target for name, target in targets.items() if target not in published.CRATES}
+    built = build({"cuinit"} | {name for name in ours if name == ours[name]})
+    programs, data_files = paths(built), {}
+    if on_drop_in := [target for name, target in ours.items() if name != target]:
+        found = paths(build(on_drop_in, "--features=test"))
+        programs |= {target + DROP_IN: found[target] for target in on_drop_in}
+    for name in sorted(targets.keys() - ours.keys()):
+        crate = published.CRATES[targets[name]]
+        made = published.build(crate, TARGET / "published", drop_in=name != targets[name])
+        programs[name], data_files[name] = made.program, made.data_files
     workspace = cargo("metadata", "--format-version=1", "--no-deps")
 
     packed = folder / "bench"
     shutil.rmtree(packed, ignore_errors=True)
     packed.mkdir()
     # The binaries are mostly alike, so one stream with a long window stores that part once.
-    filters = [{"id": lzma.FILTER_LZMA2, "preset": 2, "dict_size": 32 << 20}]
+    filters = [{"id": lzma.FILTER_LZMA2, "preset": 2, "dict_size": 96 << 20}]
     with lzma.open(packed / "tests.tar.xz", "wb", filters=filters) as stream:
         with tarfile.open(fileobj=stream, mode="w") as archive:
-            for binary in built["rust-binaries"].values():
-                archive.add(binary["binary-path"], binary["binary-name"])
-    manifest = {"shrink": shrink, "built": built, "workspace": workspace}
+            for name, path in programs.items():
+                archive.add(path, name)
+    manifest = {"shrink": shrink, "built": built, "workspace": workspace, "data": data_files}
     (packed / "manifest.json").write_text(json.dumps(manifest))
 
 
@@ -98,8 +118,11 @@ class Bundle:
             (root / "skiplists").mkdir()
             (root / "skiplists/bench.toml").write_text(skiplist)
 
+        for file, text in self.manifest["data"].get(binary, {}).items():
+            (root / file).write_text(text)
+
         program, built = self.program(binary), self.manifest["built"]
-        original = built["rust-binaries"][f"gpugate-benches::{binary}"]
+        original = built["rust-binaries"]["gpugate-benches::cuinit"]
         entries = {}
         for copy in range(copies):
             stem = f"{binary}_{copy}"

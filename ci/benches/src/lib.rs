@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 use std::{env, fs, thread};
 
-use cudarc::driver::{CudaContext, LaunchConfig, PushKernelArg};
+use cudarc::driver::{CudaContext, LaunchConfig, PushKernelArg, result, sys};
 
 /// 16 KiB.
 const LEN: u32 = 4096;
@@ -27,7 +27,7 @@ macro_rules! tests {
 /// With `BENCH_FAIL_EVERY=N`, every Nth test then fails.
 pub fn small(index: u32) {
     let context = CudaContext::new(0).unwrap();
-    KEPT.get_or_init(|| context.clone());
+    KEPT.get_or_init(|| set_up(&context));
     let stream = context.new_stream().unwrap();
     let module =
         context.load_module(include_str!("../../../suites/kernels/affine.ptx").into()).unwrap();
@@ -47,6 +47,33 @@ pub fn small(index: u32) {
     if let Ok(every) = env::var("BENCH_FAIL_EVERY") {
         assert!(!index.is_multiple_of(every.parse().unwrap()), "failing on purpose");
     }
+}
+
+/// Does once what the runtime that `BENCH_HABIT` names would do on its first use.
+fn set_up(context: &Arc<CudaContext>) -> Arc<CudaContext> {
+    let poll = || {
+        loop {
+            thread::sleep(Duration::from_micros(150));
+        }
+    };
+    match env::var("BENCH_HABIT").as_deref() {
+        Ok("thread") => drop(thread::spawn(poll)),
+        // SAFETY: the memory is never read.
+        Ok("cache") => _ = unsafe { result::malloc_sync(2 << 30) }.unwrap(),
+        // SAFETY: the pool is the driver's, and this attribute takes 64 bits.
+        Ok("threshold") => unsafe {
+            let (mut pool, mut threshold) = (std::ptr::null_mut(), u64::MAX);
+            let attribute = sys::CUmemPool_attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD;
+            sys::cuDeviceGetDefaultMemPool(&mut pool, context.cu_device()).result().unwrap();
+            sys::cuMemPoolSetAttribute(pool, attribute, (&raw mut threshold).cast())
+                .result()
+                .unwrap();
+        },
+        // SAFETY: no other test runs in this process meanwhile.
+        Ok("variable") => unsafe { env::set_var("RUST_LOG", "warn") },
+        _ => {}
+    }
+    context.clone()
 }
 
 /// The small test, then a second on the host.

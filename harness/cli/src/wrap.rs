@@ -6,13 +6,12 @@ use std::process::{Command, ExitCode};
 
 use anyhow::{Context, Result};
 use gpugate_engine::{
-    Executors, FAILURE, LibtestBinary, RunFolder, RunId, lists, run_test_binary, sys, variable,
+    BuiltFrom, Executors, FAILURE, LibtestBinary, RunFolder, RunId, crate_of, lists,
+    run_test_binary, sources_of, sys, variable,
 };
-use gpugate_rules::BinaryId;
 
 use crate::exit::Exit;
-use crate::inventory::cargo::Metadata;
-use crate::inventory::{Binary, Flavour, TargetRunner};
+use crate::inventory::{Flavour, TargetRunner};
 use crate::project::Project;
 
 const EXAMPLES: &str = "\
@@ -38,7 +37,8 @@ pub fn run(Args { mut words }: Args) -> Result<Exit> {
             .with_context(|| format!("{} is not a JSON list of words", variable::RUNNER))?;
         words.splice(..0, runner.into_iter().map(OsString::from));
     }
-    if let Some(at) = words.iter().position(|word| crate_name(word.as_ref()).is_some())
+    let is_test_binary = |path: &Path| crate_of(path).is_some() && path.is_file();
+    if let Some(at) = words.iter().position(|word| is_test_binary(word.as_ref()))
         && let Some(foreign) = to_gate(&words[..at], words[at].as_ref(), &words[at + 1..])?
     {
         let arguments = words.split_off(at + 1);
@@ -70,13 +70,6 @@ pub fn variables(runner: &TargetRunner) -> Result<Vec<(String, OsString)>> {
     Ok(variables)
 }
 
-/// Cargo names a test binary `CRATE-HASH`. What `cargo run` and doctests start has no hash.
-fn crate_name(program: &Path) -> Option<&str> {
-    let (name, hash) = program.file_stem()?.to_str()?.rsplit_once('-')?;
-    let is_hash = hash.len() == 16 && hash.bytes().all(|byte| byte.is_ascii_hexdigit());
-    (is_hash && program.is_file()).then_some(name)
-}
-
 fn to_gate(
     runner: &[OsString],
     program: &Path,
@@ -94,36 +87,18 @@ fn to_gate(
         Some(folder) => folder.into(),
         None => std::env::current_dir()?,
     };
-    let binary = match std::env::var("NEXTEST_BINARY_ID") {
-        Ok(id) => id.as_str().into(),
-        Err(_) => identify(program, &package_folder)?,
+    let root_file = sources_of(program).into_iter().next();
+    let built = BuiltFrom {
+        package_folder: &package_folder,
+        package: None,
+        crate_name: crate_of(program).unwrap_or_default(),
+        root_file: root_file.as_deref(),
     };
+    let binary = built.binary_id();
     let foreign =
         LibtestBinary { program: program.into(), runner: runner.into(), binary, package_folder };
     // Plain `cargo test` has a binary's tests share a process, which they may count on.
     Ok((folder.is_some() || is_named_in_a_list(&foreign)?).then_some(foreign))
-}
-
-/// The id that nextest would give the binary.
-fn identify(program: &Path, package_folder: &Path) -> Result<BinaryId> {
-    let metadata = Metadata::of(&Project::around(package_folder)?)?;
-    let mut candidates = Vec::new();
-    for package in &metadata.packages {
-        let named = package.targets.iter().filter(|target| {
-            crate_name(program).is_some_and(|name| name == target.name.replace('-', "_"))
-        });
-        candidates.extend(named.map(|target| {
-            (Binary { target: package.target(target), path: program.into() }, &target.src_path)
-        }));
-    }
-    // A library and a program often share a name, and so do two packages' test targets.
-    let likeliest = candidates.iter().max_by_key(|(binary, root)| {
-        let compiled = binary.sources().first().map(|file| metadata.workspace_root.join(file));
-        (compiled.as_ref() == Some(root), binary.target.folder == package_folder)
-    });
-    let (binary, _) = likeliest
-        .with_context(|| format!("{} is of no target in this workspace", program.display()))?;
-    Ok(binary.target.id())
 }
 
 fn is_named_in_a_list(foreign: &LibtestBinary) -> Result<bool> {

@@ -97,18 +97,13 @@ pub(crate) struct Tail<'a> {
     kept: Vec<u8>,
     /// Whether output stops here.
     is_muted: bool,
-    keeps_stderr: bool,
 }
 
 impl<'a> Tail<'a> {
     const LENGTH: usize = 16 << 10;
 
     pub fn new(inner: &'a mut dyn Console) -> Self {
-        Self { inner, kept: Vec::new(), is_muted: false, keeps_stderr: true }
-    }
-
-    pub fn of_stdout(inner: &'a mut dyn Console) -> Self {
-        Self { keeps_stderr: false, ..Self::new(inner) }
+        Self { inner, kept: Vec::new(), is_muted: false }
     }
 
     pub fn muted(inner: &'a mut dyn Console) -> Self {
@@ -133,9 +128,7 @@ impl<'a> Tail<'a> {
 
 impl Console for Tail<'_> {
     fn output(&mut self, stream: Stream, bytes: &[u8]) {
-        if self.keeps_stderr || stream == Stream::Out {
-            self.kept.extend_from_slice(bytes);
-        }
+        self.kept.extend_from_slice(bytes);
         if self.kept.len() > 2 * Self::LENGTH {
             self.kept.drain(..self.kept.len() - Self::LENGTH);
         }

@@ -30,15 +30,17 @@ pub use console::{Captured, Console, print};
 pub use error::{Context, Error, Result};
 pub use execution::{CustomFact, ExecRequest, Execution, Executor, LibtestBinary};
 pub use files::{digest, files_in, replace_file};
+pub use keeper::finish_run;
 pub use lease::Lease;
 pub use libtest::untagged;
 pub use planning::{MachineView, Nesting, Suite};
 pub use probing::prober;
 pub use project::{
-    Isolation, MAX_FILE_SIZE, RecordFile, Settings, TextFile, Workspace, read_machine_file,
+    BuiltFrom, Isolation, MAX_FILE_SIZE, RecordFile, Settings, TextFile, Workspace, crate_of,
+    read_machine_file, sources_of,
 };
 pub use run::{RunFolder, RunId, runtime_folder};
-pub use session::{Executors, FAILURE, TestBinary, or_failure, run_test_binary};
+pub use session::{Executors, FAILURE, TestBinary, or_failure, run_as_client, run_test_binary};
 pub use supervisor::{Stop, Stopwatch, Supervisor};
 
 /// If this process was started as a child of the probe or as a keeper, does that job and exits.

@@ -82,6 +82,11 @@ impl Supervisor {
         self.child().send(message, attachment).ok();
     }
 
+    /// A way to send to it while another thread waits on it.
+    pub(crate) fn sender(&mut self) -> io::Result<Box<dyn io::Write + Send>> {
+        self.child().sender()
+    }
+
     /// Relays the child's output until it sends a message or stops. While the caller is suspended
     /// the child is too, and that time does not count towards `limit`.
     pub(crate) fn receive<T: DeserializeOwned>(

@@ -43,21 +43,42 @@ pub fn text(attribute: &Attribute) -> syn::Result<String> {
     }
 }
 
-/// Other test attributes expand to `#[test]`, which drops a function under `harness = false`.
-/// Tokio's becomes its `main`, which builds the same runtime; the rest are refused.
+/// Other test attributes expand to `#[test]`, which drops a function under `harness = false`. So
+/// each is turned into one that does the rest of its job, or else refused.
 pub fn disarm_tests(attributes: &mut [Attribute]) -> syn::Result<()> {
-    for attribute in attributes.iter_mut().filter(|attribute| is(attribute, "test")) {
-        if !is_under(attribute, "tokio") {
-            return Err(Error::new_spanned(
-                attribute,
-                "`#[gpu_test]` replaces `#[test]`, and goes above `#[rstest]`: \
-                 anywhere else, tests or cases would be dropped",
-            ));
-        }
-        let given = arguments(attribute);
+    attributes.iter_mut().filter(|attribute| is(attribute, "test")).try_for_each(disarm)
+}
+
+fn disarm(attribute: &mut Attribute) -> syn::Result<()> {
+    let given = arguments(attribute);
+    if is_under(attribute, "tokio") {
+        // Tokio's `main` builds the same runtime.
         let has_flavor = given.to_token_stream().into_iter().any(|t| t.to_string() == "flavor");
         let flavor = (!has_flavor).then(|| quote!(flavor = "current_thread",));
         *attribute = parse_quote!(#[tokio::main(#flavor #given)]);
+    } else if is_under(attribute, "test_log") {
+        // test-log writes the attribute that it is given in place of `#[test]`.
+        let mut inner = wrapped(attribute).unwrap_or(parse_quote!(#[allow(dead_code)]));
+        disarm_tests(std::slice::from_mut(&mut inner))?;
+        let inner = inner.meta;
+        *attribute = parse_quote!(#[test_log::test(#inner)]);
+    } else {
+        return Err(Error::new_spanned(
+            attribute,
+            "`#[gpu_test]` replaces `#[test]`, and goes above `#[rstest]`: \
+             anywhere else, tests or cases would be dropped",
+        ));
     }
     Ok(())
+}
+
+/// The attribute inside `#[test_log::test(...)]`.
+fn wrapped(attribute: &Attribute) -> Option<Attribute> {
+    let inner: Meta = attribute.parse_args().ok().filter(|_| is_under(attribute, "test_log"))?;
+    Some(parse_quote!(#[#inner]))
+}
+
+/// Whether the attribute turns an `async` function into one that runs itself.
+pub fn starts_a_runtime(attribute: &Attribute) -> bool {
+    is(&wrapped(attribute).unwrap_or_else(|| attribute.clone()), "main")
 }

@@ -2,6 +2,7 @@
 //! `gpugate` crate, which documents them.
 
 mod attribute;
+mod function;
 mod markers;
 mod register;
 mod test;
@@ -42,6 +43,13 @@ pub fn mark(markers: TokenStream, item: TokenStream) -> TokenStream {
 pub fn fact(arguments: TokenStream, item: TokenStream) -> TokenStream {
     parse_macro_input!(arguments as syn::parse::Nothing);
     expand(register::fact(parse_macro_input!(item)))
+}
+
+#[allow(missing_docs)]
+#[proc_macro_attribute]
+pub fn after_each(arguments: TokenStream, item: TokenStream) -> TokenStream {
+    parse_macro_input!(arguments as syn::parse::Nothing);
+    expand(register::after_each(parse_macro_input!(item)))
 }
 
 #[allow(missing_docs)]

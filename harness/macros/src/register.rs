@@ -7,7 +7,8 @@ use quote::quote;
 use syn::ext::IdentExt;
 use syn::{ItemFn, LitStr};
 
-use crate::{markers, test};
+use crate::function::{call, supply_gpu};
+use crate::markers;
 
 /// An element of the registry's `slice`. It is a function that builds the item, not the item:
 /// each pointer in a static is relocated in every process, and nextest starts one for each test.
@@ -33,8 +34,8 @@ pub fn module(markers: TokenStream) -> syn::Result<TokenStream> {
 }
 
 pub fn fact(mut function: ItemFn) -> syn::Result<TokenStream> {
-    let per_device = test::supply_gpu(&mut function);
-    let call = test::call(&function, "")?;
+    let per_device = supply_gpu(&mut function);
+    let call = call(&function, "")?;
     let name = function.sig.ident.unraw().to_string();
     let place = markers::place(function.sig.ident.span()).to_string();
     let entry = entry(
@@ -47,6 +48,14 @@ pub fn fact(mut function: ItemFn) -> syn::Result<TokenStream> {
             read: || ::gpugate::__private::FactResult::into_answer(#call)
         },
     );
+    Ok(quote!(const _: () = { #function #entry };))
+}
+
+pub fn after_each(mut function: ItemFn) -> syn::Result<TokenStream> {
+    supply_gpu(&mut function);
+    let (call, name) = (call(&function, "")?, function.sig.ident.unraw().to_string());
+    let fields = quote!(name: #name, run: || ::gpugate::__private::TestResult::into_result(#call));
+    let entry = entry(quote!(AFTER_EACH), quote!(HookItem), fields);
     Ok(quote!(const _: () = { #function #entry };))
 }
 

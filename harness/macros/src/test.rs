@@ -6,8 +6,9 @@ use quote::{quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::parse::{ParseStream, Parser};
 use syn::spanned::Spanned;
-use syn::{Error, FnArg, Ident, ItemFn, Stmt, Token, Type, parse_quote};
+use syn::{Error, Ident, ItemFn, Token, parse_quote};
 
+use crate::function::{call, supply_gpu};
 use crate::{attribute, markers, register};
 
 pub fn gpu_test(markers: TokenStream, mut function: ItemFn) -> syn::Result<TokenStream> {
@@ -60,49 +61,6 @@ pub fn mark(markers: TokenStream, mut function: ItemFn) -> syn::Result<TokenStre
     Ok(quote!(#function))
 }
 
-/// Turns each `Gpu` parameter into a local, so that rstest does not take it for a fixture.
-/// Says whether there was one.
-pub fn supply_gpu(function: &mut ItemFn) -> bool {
-    let mut locals: Vec<Stmt> = Vec::new();
-    for input in std::mem::take(&mut function.sig.inputs) {
-        if let FnArg::Typed(typed) = &input
-            && typed.attrs.is_empty()
-            && let Some(value) = gpu_of_type(&typed.ty)
-        {
-            locals.push(parse_quote!(let #typed = #value;));
-        } else {
-            function.sig.inputs.push(input);
-        }
-    }
-    let supplied = !locals.is_empty();
-    function.block.stmts.splice(..0, locals);
-    supplied
-}
-
-fn gpu_of_type(ty: &Type) -> Option<TokenStream> {
-    match ty {
-        Type::Path(path) => {
-            (path.path.segments.last()?.ident == "Gpu").then(|| quote!(::gpugate::gpu()))
-        }
-        Type::Reference(reference) => gpu_of_type(&reference.elem).map(|gpu| quote!(&#gpu)),
-        Type::Group(group) => gpu_of_type(&group.elem),
-        _ => None,
-    }
-}
-
-/// An expression that runs `function` to its end.
-pub fn call(function: &ItemFn, hint: &str) -> syn::Result<TokenStream> {
-    if let Some(input) = function.sig.inputs.first() {
-        return Err(Error::new_spanned(input, format!("only a `Gpu` can be passed here{hint}")));
-    }
-    let name = &function.sig.ident;
-    let has_runtime = function.attrs.iter().any(|attribute| attribute::is(attribute, "main"));
-    Ok(match function.sig.asyncness.is_some() && !has_runtime {
-        true => quote!(::gpugate::__private::block_on(#name())),
-        false => quote!(#name()),
-    })
-}
-
 fn register_test(
     markers: TokenStream,
     mut item: ItemFn,
@@ -115,14 +73,17 @@ fn register_test(
     let mut text_of =
         |name| attribute::take(&mut item.attrs, name).first().map(attribute::text).transpose();
     let ignored = text_of("ignore")?;
-    let should_panic = match text_of("should_panic")? {
+    let should_panic = text_of("should_panic")?;
+    let expected_panic = should_panic.clone().filter(|text| !text.is_empty());
+    let should_panic = match should_panic {
         Some(expected) => quote!(::core::option::Option::Some(#expected)),
         None => quote!(::core::option::Option::None),
     };
 
     let name = &item.sig.ident;
     let place = Some(markers::place(name.span()));
-    let test = Test { name: name.unraw().to_string(), function, place, ignored, rules };
+    let test =
+        Test { name: name.unraw().to_string(), function, place, ignored, expected_panic, rules };
     let declared = register::json(&test);
     let call = call(&item, ": for cases and fixtures, put `#[rstest]` below `#[gpu_test]`")?;
     let body = quote_spanned!(item.sig.output.span()=> ::gpugate::__private::TestResult::into_result(#call));
@@ -131,7 +92,8 @@ fn register_test(
         quote!(TestItem),
         quote!(module: ::core::module_path!(), declared: #declared, should_panic: #should_panic, body: || #body),
     );
-    // The `#[test]` exists only under the default harness, which would else find nothing to run.
+    // The `#[test]` exists only without `harness = false`. The drop-in runs the registered test in
+    // its place, and libtest, which would otherwise find nothing to run, fails it.
     Ok(quote! {
         #[cfg(test)]
         const _: () = { #item #registration };

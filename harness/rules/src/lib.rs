@@ -12,15 +12,17 @@ mod record;
 mod skiplist;
 mod test;
 mod verdict;
+mod worker;
 
 pub use bug::{Bug, BugError, Tracker};
 pub use lane::{Lane, LaneSuite, TestSet};
 pub use marker::{ExpectedFailure, Failure, GpuCount, Marker, Place, Rule, Tier};
 pub use plan::{FlakyRule, Guards, Placement, Plan, Planner, Reason, RunPlan, Step, XfailRule};
 pub use record::{
-    PlanRecord, Planned, Record, RecordFormat, ResultRecord, SealRecord, Shard, StartRecord,
-    SuiteRecord,
+    Measurements, PlanRecord, Planned, ProblemKind, ProblemRecord, Record, RecordFormat,
+    ResultRecord, SealRecord, Shard, StartRecord, SuiteRecord,
 };
 pub use skiplist::{Entry, Layout, Match, Pattern, Skiplist, Table};
 pub use test::{BinaryId, Harness, Manifest, Test};
 pub use verdict::{Attempt, Diagnosis, Judgement, Outcome, Verdict, judge};
+pub use worker::{FreshReason, Leftover, Timestamp, WorkerEnd, WorkerRecord};

@@ -58,6 +58,8 @@ pub enum Marker {
     Exclusive,
     /// Have a process alone.
     Isolated,
+    /// Never overlap with another test that gives this name.
+    Serial(String),
     /// The body faults the device on purpose.
     ExpectFault,
     /// Kill the body after this long.
@@ -100,6 +102,14 @@ pub struct ExpectedFailure {
 }
 
 impl ExpectedFailure {
+    /// Whether it also covers this fault on the device. With `matches`, the fault must be what
+    /// matches: a body that says the known words may have done unknown harm as well.
+    pub fn covers_fault(&self, fault: Option<&str>) -> bool {
+        self.matches.as_deref().zip(fault).is_none_or(|(text, fault)| {
+            fault.contains(text) || text.contains(fault) || text.contains("faulted the device")
+        })
+    }
+
     /// Whether a failure of this kind, with this message, is the known one.
     pub fn covers(&self, failure: Failure, message: &str) -> bool {
         self.outcome.is_none_or(|outcome| outcome == failure)
@@ -225,6 +235,7 @@ impl fmt::Display for Marker {
             Self::ThreadUnsafe { reason: None } => f.write_str("thread_unsafe"),
             Self::Exclusive => f.write_str("exclusive"),
             Self::Isolated => f.write_str("isolated"),
+            Self::Serial(name) => write!(f, "serial = {name:?}"),
             Self::ExpectFault => f.write_str("expect_fault"),
             Self::Timeout(limit) => write!(f, "timeout = {}", humantime::format_duration(*limit)),
             Self::LeakCheck => f.write_str("leak_check"),

@@ -20,7 +20,7 @@ const DEFAULT_ATTEMPTS: u32 = 3;
 pub const MARKERS: &[&str] = &[
     "requires", "gpus", "peers", "same_model", "each_gpu", "skip", "xfail", "flaky", "threads",
     "max_threads", "thread_unsafe", "exclusive", "isolated", "expect_fault", "timeout",
-    "leak_check", "run_ignored", "uncovered",
+    "leak_check", "run_ignored", "uncovered", "serial",
 ];
 
 /// The keys that the marker of this name takes inside its parentheses.
@@ -105,6 +105,7 @@ impl<S: Clone> Field<S> {
             "max_threads" => Some(Marker::MaxThreads(self.count(1, MAX_THREADS)?)),
             "timeout" => Some(Marker::Timeout(self.duration()?)),
             "uncovered" => Some(Marker::Uncovered(self.text()?)),
+            "serial" => Some(Marker::Serial(self.text()?)),
             "peers" => flag(Marker::Peers)?,
             "same_model" => flag(Marker::SameModel)?,
             "each_gpu" => flag(Marker::EachGpu)?,

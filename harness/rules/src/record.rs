@@ -6,7 +6,7 @@ use std::str::FromStr;
 use gpugate_capabilities::{FormatVersion, Machine};
 use serde::{Deserialize, Serialize};
 
-use crate::{BinaryId, Bug, Diagnosis, Judgement, Plan, Reason, TestSet};
+use crate::{BinaryId, Bug, Diagnosis, Judgement, Plan, Reason, TestSet, Timestamp, WorkerRecord};
 
 /// The version of the record format. Earlier versions are read too.
 pub type RecordFormat = FormatVersion<2>;
@@ -23,6 +23,10 @@ pub enum Record {
     Plan(PlanRecord),
     /// What came of a test. One that nextest retried has several.
     Result(ResultRecord),
+    /// A worker process ended.
+    Worker(WorkerRecord),
+    /// Something that is no single test's fault failed the run.
+    Problem(ProblemRecord),
     /// `gpugate run` ended.
     Seal(SealRecord),
 }
@@ -169,6 +173,55 @@ pub struct ResultRecord {
     /// The end of what it printed, unless it passed.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub output: String,
+    /// What else was measured of it.
+    #[serde(default)]
+    pub measured: Measurements,
+}
+
+/// What was measured of a test. Format version 1 has none of it.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Measurements {
+    /// When the test was asked for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub asked: Option<Timestamp>,
+    /// When its body first began, after any wait for a device or a worker.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub began: Option<Timestamp>,
+    /// The [`id`](WorkerRecord::id) of the worker in which it began, if it ran in one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub worker: Option<u32>,
+    /// How many copies of its body ran at once, if more than one did.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub copies: Option<u32>,
+    /// How many times each copy was to run, if more than once.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub iterations: Option<u32>,
+}
+
+/// A failure of the run that no entry can excuse, and that should get none.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ProblemRecord {
+    /// What sort of thing went wrong.
+    pub kind: ProblemKind,
+    /// What went wrong.
+    pub text: String,
+    /// What to do about it.
+    pub fix: String,
+}
+
+/// The sorts of [`ProblemRecord`].
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ProblemKind {
+    /// A process that several tests had shared crashed, or hung as it exited.
+    SharedProcessDied,
+}
+
+impl fmt::Display for ProblemRecord {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}\n{}", self.text, self.fix)
+    }
 }
 
 impl ResultRecord {
@@ -181,7 +234,7 @@ impl ResultRecord {
             } else if note.starts_with("it passes alone, in a fresh process") {
                 let names = note.split_once("in its worker: ").map_or("", |(_, names)| names);
                 let after = names.split_terminator(", ").map(str::to_owned).collect();
-                *diagnosis = Some(Diagnosis::PassesAlone { after });
+                *diagnosis = Some(Diagnosis::PassesAlone { after, culprit: None });
             } else {
                 return true;
             }

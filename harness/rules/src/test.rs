@@ -41,6 +41,8 @@ impl fmt::Display for BinaryId {
 pub enum Harness {
     /// `gpugate::main!()`. A test needs one GPU unless it says otherwise.
     Gpugate,
+    /// gpugate's drop-in for libtest. A plain `#[test]` needs what skiplists say, and no more.
+    DropIn,
     /// One that knows nothing of gpugate. A test needs what skiplists say, and no more.
     Foreign,
 }
@@ -111,6 +113,8 @@ pub struct Test {
     pub place: Option<Place>,
     /// The reason given by its `#[ignore]`, which may be empty.
     pub ignored: Option<String>,
+    /// The text of its `#[should_panic(expected = ...)]`, where that is known.
+    pub expected_panic: Option<String>,
     /// The markers in its source, and in its modules'.
     pub rules: Vec<Rule>,
 }

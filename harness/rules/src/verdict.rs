@@ -112,6 +112,9 @@ pub enum Diagnosis {
     PassesAlone {
         /// The last tests that its worker had run, oldest first.
         after: Vec<String>,
+        /// The one of those after which it fails again, if one was found.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        culprit: Option<String>,
     },
 }
 
@@ -119,7 +122,12 @@ impl fmt::Display for Diagnosis {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::FailsAlone => f.write_str("it also fails alone, in a fresh process"),
-            Self::PassesAlone { after } => write!(
+            Self::PassesAlone { culprit: Some(culprit), .. } => write!(
+                f,
+                "it passes alone, in a fresh process, and fails again after `{culprit}`, which ran \
+                 before it in its worker. Mend that test, or mark it `isolated`"
+            ),
+            Self::PassesAlone { after, culprit: None } => write!(
                 f,
                 "it passes alone, in a fresh process, so it is flaky or depends on what ran \
                  before it in its worker: {}",
@@ -147,6 +155,16 @@ impl Judgement {
         Self { bug: bug.cloned(), rule: rule.cloned(), notes: vec![note], ..self }
     }
 
+    /// Cuts the middle out of any text that is too long to keep. Judge before doing this.
+    pub fn shorten(&mut self) {
+        if let Outcome::Skipped(text) | Outcome::Failed(_, text) | Outcome::NotRun(text) =
+            &mut self.outcome
+        {
+            shorten(text);
+        }
+        self.notes.iter_mut().for_each(shorten);
+    }
+
     /// Whether it failed in a used worker and then passed in a fresh process.
     pub fn passes_alone(&self) -> bool {
         matches!(self.diagnosis, Some(Diagnosis::PassesAlone { .. }))
@@ -168,7 +186,25 @@ impl Judgement {
     }
 }
 
+/// The most that is kept of a message or a note, in bytes.
+const MAX_MESSAGE: usize = 16 << 10;
+
+fn shorten(text: &mut String) {
+    if text.len() > MAX_MESSAGE {
+        // Less than the limit stays, so that a second call changes nothing.
+        let kept = MAX_MESSAGE / 2 - 32;
+        let cut = text.floor_char_boundary(kept)..text.ceil_char_boundary(text.len() - kept);
+        *text =
+            format!("{} [{} bytes left out] {}", &text[..cut.start], cut.len(), &text[cut.end..]);
+    }
+}
+
 impl Attempt {
+    /// Its fault, unless the plan expects one.
+    fn unplanned_fault(&self, run: &RunPlan) -> Option<&str> {
+        self.fault.as_deref().filter(|_| !run.expect_fault)
+    }
+
     /// The outcomes, once the fault (or the lack of an expected one) is counted in.
     fn settled(&self, expect_fault: bool) -> Vec<Outcome> {
         let failed = |message: String| Outcome::Failed(Failure::Fail, message);
@@ -200,7 +236,8 @@ impl Attempt {
 /// What `attempt` means under its plan. Among copies the worst decides, so an unexpected failure
 /// beats an expected one, and that beats a skip or a pass.
 pub fn judge(run: &RunPlan, placement: &Placement, attempt: &Attempt) -> Judgement {
-    let judgements = attempt.settled(run.expect_fault).into_iter().map(|o| judge_one(placement, o));
+    let judge_copy = |outcome| judge_one(placement, outcome, attempt.unplanned_fault(run));
+    let judgements = attempt.settled(run.expect_fault).into_iter().map(judge_copy);
     let worst = judgements.rev().max_by_key(|judgement| judgement.verdict);
     let worst = worst.unwrap_or_else(|| Judgement::refusal("no copy of the body ran"));
 
@@ -235,14 +272,16 @@ pub fn judge(run: &RunPlan, placement: &Placement, attempt: &Attempt) -> Judgeme
     }
 }
 
-fn judge_one(placement: &Placement, outcome: Outcome) -> Judgement {
+fn judge_one(placement: &Placement, outcome: Outcome, fault: Option<&str>) -> Judgement {
     let (kind, message) = match &outcome {
         Outcome::Passed => return Judgement::new(Verdict::Pass, outcome),
         Outcome::Skipped(_) => return Judgement::new(Verdict::Skip, outcome),
         Outcome::NotRun(_) | Outcome::Interrupted => return Judgement::new(Verdict::Fail, outcome),
         Outcome::Failed(kind, message) => (*kind, message),
     };
-    let covering = placement.xfails.iter().find(|xfail| xfail.expected.covers(kind, message));
+    let covering = placement.xfails.iter().find(|XfailRule { expected, .. }| {
+        expected.covers(kind, message) && expected.covers_fault(fault)
+    });
     match (covering, placement.xfails.first()) {
         (Some(XfailRule { expected, place, .. }), _) => {
             let note = format!("{place} expects this failure, for {}", expected.bug);
@@ -252,6 +291,9 @@ fn judge_one(placement: &Placement, outcome: Outcome) -> Judgement {
             let difference = match (expected.outcome, &expected.matches) {
                 (Some(outcome), _) if outcome != kind => {
                     format!("its outcome is `{}`, not `{}`", kind.word(), outcome.word())
+                }
+                _ if expected.covers(kind, message) => {
+                    format!("it also faulted the device, with {}", fault.unwrap_or_default())
                 }
                 (_, text) => format!("its message lacks {:?}", text.as_deref().unwrap_or("")),
             };
@@ -273,13 +315,15 @@ impl Placement {
             return None;
         }
         let outcomes = attempt.settled(run.expect_fault).into_iter();
-        let mut verdict = None;
-        for judgement in outcomes.map(|o| judge_one(self, o)).filter(|j| j.verdict.is_red()) {
+        let (fault, mut verdict) = (attempt.unplanned_fault(run), None);
+        for judgement in outcomes.map(|o| judge_one(self, o, fault)).filter(|j| j.verdict.is_red())
+        {
             let Outcome::Failed(kind, message) = &judgement.outcome else { return None };
-            let FlakyRule { expected, place, .. } = self
-                .flaky
-                .iter()
-                .find(|flaky| number < flaky.attempts && flaky.expected.covers(*kind, message))?;
+            let FlakyRule { expected, place, .. } = self.flaky.iter().find(|flaky| {
+                number < flaky.attempts
+                    && flaky.expected.covers(*kind, message)
+                    && flaky.expected.covers_fault(fault)
+            })?;
             let note = format!(
                 "attempt {number} failed and was retried: {place} says it is flaky, for {}",
                 expected.bug

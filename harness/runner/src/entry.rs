@@ -1,36 +1,58 @@
-//! The `main` of a test binary: works out what is asked of it, and where bodies are to run.
+//! The `main` of a test binary.
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use gpugate_capabilities::probe;
-use gpugate_engine::protocol::{BINARY_MARKER, Reuse, Role};
-use gpugate_engine::sys::{self, Tracer};
+use gpugate_engine::protocol::{BINARY_MARKER, Role};
 use gpugate_engine::{
-    Context, CustomFact, Executors, Isolation, Nesting, Result, TestBinary, or_failure,
-    replace_file, run_test_binary, variable,
+    BuiltFrom, Context, CustomFact, Result, TestBinary, crate_of, or_failure, replace_file,
+    run_test_binary, sources_of, variable,
 };
 use gpugate_rules::Manifest;
 
-use crate::registry::{self, Target};
-use crate::{in_process, process_state, worker};
+use crate::registry::{self, PLAIN_TESTS, PlainTests};
+use crate::{isolation, worker};
 
-struct ThisBinary<'a> {
-    target: &'a Target,
+/// The cargo target that `main!()` stands in.
+#[allow(missing_docs, reason = "only the macro fills it in")]
+pub struct Target {
+    pub package: &'static str,
+    pub package_folder: &'static str,
+    pub crate_name: &'static str,
+    pub file: &'static str,
+}
+
+struct ThisBinary {
+    /// None on the drop-in, which rustc tells nothing of the target.
+    target: Option<Target>,
     program: PathBuf,
 }
 
-impl TestBinary for ThisBinary<'_> {
+impl TestBinary for ThisBinary {
     fn program(&self) -> &Path {
         &self.program
     }
 
     fn package_folder(&self) -> PathBuf {
-        std::env::var_os("CARGO_MANIFEST_DIR").map_or(self.target.package_folder.into(), Into::into)
+        let built_in = self.target.as_ref().map_or(".", |target| target.package_folder);
+        std::env::var_os("CARGO_MANIFEST_DIR").map_or(built_in.into(), Into::into)
     }
 
     fn manifest(&self) -> Result<Manifest> {
-        Ok(registry::manifest(self.target.binary_id()))
+        let target = self.target.as_ref();
+        let root_file = target
+            .map(|it| it.file.into())
+            .or_else(|| sources_of(&self.program).into_iter().next());
+        let file_name = || self.program.file_stem()?.to_str();
+        let crate_name =
+            target.map(|it| it.crate_name).or(crate_of(&self.program)).or_else(file_name);
+        let built = BuiltFrom {
+            package_folder: &self.package_folder(),
+            package: target.map(|target| target.package),
+            crate_name: crate_name.unwrap_or_default(),
+            root_file: root_file.as_deref(),
+        };
+        Ok(registry::manifest(built.binary_id()))
     }
 
     fn custom_facts(&self) -> Vec<CustomFact> {
@@ -38,8 +60,19 @@ impl TestBinary for ThisBinary<'_> {
     }
 }
 
+/// The `main` that `main!()` writes.
+pub fn main(target: Target) -> ExitCode {
+    start(Some(target))
+}
+
+/// The `main` of a binary on the drop-in, whose plain tests rustc has collected.
+pub fn main_with_plain_tests(tests: Box<dyn PlainTests>) -> ExitCode {
+    PLAIN_TESTS.get_or_init(|| tests);
+    start(None)
+}
+
 /// Plays whichever part this process was started for.
-pub fn main(target: &Target) -> ExitCode {
+fn start(target: Option<Target>) -> ExitCode {
     // This is the marker's only use, so the linker keeps it in just the binaries that start here.
     std::hint::black_box(&BINARY_MARKER);
     gpugate_engine::serve_if_asked();
@@ -54,33 +87,6 @@ pub fn main(target: &Target) -> ExitCode {
             let json = serde_json::to_vec(&binary.manifest()?).context("write", path.as_ref())?;
             return replace_file(path.as_ref(), &json).map(|()| ExitCode::SUCCESS);
         }
-        Ok(run_test_binary(&binary, std::env::args_os().skip(1), executors()?))
+        Ok(run_test_binary(&binary, std::env::args_os().skip(1), isolation::executors()?))
     })
-}
-
-fn executors() -> Result<Executors<'static>> {
-    if std::env::var_os(variable::INSIDE_TEST).is_some() {
-        return Ok(Executors::ThisProcess(in_process::executor, Nesting::InsideTest));
-    }
-    Ok(match Isolation::from_env()?.unwrap_or_else(automatic_isolation) {
-        // Warm workers need Unix sockets under nextest, and checks that Windows does not allow.
-        Isolation::Warm if cfg!(unix) => Executors::Workers(Reuse::Warm),
-        Isolation::Warm | Isolation::Process => Executors::Workers(Reuse::Never),
-        Isolation::None => {
-            process_state::mark_inside_test();
-            Executors::ThisProcess(in_process::executor, Nesting::TopLevel)
-        }
-    })
-}
-
-/// A tool that watches this process sees the body only if that runs here, or in a child that
-/// ends with the test.
-fn automatic_isolation() -> Isolation {
-    let under_coverage = std::env::var_os("LLVM_PROFILE_FILE").is_some();
-    match sys::tracer() {
-        Some(Tracer::Debugger) => Isolation::None,
-        Some(Tracer::Other) => Isolation::Process,
-        None if under_coverage || probe::under_sanitizer() => Isolation::Process,
-        None => Isolation::Warm,
-    }
 }

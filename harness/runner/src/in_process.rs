@@ -3,9 +3,8 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::mpsc::{RecvTimeoutError, Sender, channel};
-use std::time::{Duration, Instant};
+use std::time::{Duration, SystemTime};
 
-use gpugate_engine::protocol::TaskReport;
 use gpugate_engine::sys::{self, Stream, Tracer};
 use gpugate_engine::{
     Console, ExecRequest, Execution, Executor, Lease, Nesting, Stopwatch, Suite, print,
@@ -26,6 +25,7 @@ struct ThisProcess {
 pub(crate) fn executor(suite: &Suite) -> Arc<dyn Executor> {
     // A nested binary's exit status is for the body that started it to judge.
     if suite.nesting == Nesting::TopLevel {
+        process_state::mark_inside_test();
         process_state::on_exit(fail_if_body_runs);
     }
     Arc::new(ThisProcess { machine: LazyMachine::leak(suite.machine_json.clone().into_bytes()) })
@@ -72,11 +72,11 @@ impl Executor for ThisProcess {
         // Time spent at a breakpoint is no hang.
         let limit = request.plan.timeout.filter(|_| sys::tracer() != Some(Tracer::Debugger));
         let _watchdog = limit.map(|limit| start_watchdog(request.name, limit));
-        let began = Instant::now();
+        let (task, began) = (request.task(placement), SystemTime::now());
         BODY_RUNS_IN.store(std::process::id(), Ordering::SeqCst);
-        let TaskReport { attempt, .. } = body::execute(&request.task(placement), leased);
+        let report = body::execute(&task, leased);
         BODY_RUNS_IN.store(0, Ordering::SeqCst);
         process_state::flush_output();
-        Ok(Execution { attempt, placement, duration: began.elapsed(), ..Execution::default() })
+        Ok(Execution { placement, ..report.into() }.of_task(&task, began))
     }
 }

@@ -1,10 +1,10 @@
 //! The devices that this process holds contexts on.
 
 use std::cell::Cell;
-use std::sync::RwLock;
+use std::sync::{OnceLock, RwLock};
 use std::time::{Duration, Instant};
 
-use gpugate_capabilities::driver::{Contexts, CudaError};
+use gpugate_capabilities::driver::{Contexts, CudaError, DeviceId, MemoryMeter};
 use gpugate_engine::protocol::LeasedDevice;
 
 use crate::device::{Device, LazyMachine};
@@ -23,8 +23,10 @@ thread_local! {
 pub(crate) struct LeasedDevices {
     pub machine: &'static LazyMachine,
     pub devices: Vec<Device>,
+    pub ids: Vec<DeviceId>,
     /// None if there is no device.
     pub contexts: Option<Contexts>,
+    meter: OnceLock<Option<MemoryMeter>>,
 }
 
 impl LeasedDevices {
@@ -56,7 +58,13 @@ impl LeasedDevices {
             leased.iter().enumerate().map(device).collect()
         };
         let devices = contexts.as_ref().map(describe).unwrap_or_default();
-        Ok(Box::leak(Box::new(Self { machine, devices, contexts })))
+        Ok(Box::leak(Box::new(Self { machine, devices, ids, contexts, meter: OnceLock::new() })))
+    }
+
+    /// The most that this process holds on any one of the devices, unless NVML does not show that.
+    pub fn own_memory(&self) -> Option<u64> {
+        let meter = self.meter.get_or_init(|| MemoryMeter::open(&self.ids).ok());
+        meter.as_ref()?.held_by(std::process::id())
     }
 
     /// The devices of the running test.
@@ -64,9 +72,14 @@ impl LeasedDevices {
         *CURRENT.read().expect("no holder panics")
     }
 
+    /// Makes these the devices of every test from now on.
+    pub fn lend_to_all(&'static self) {
+        *CURRENT.write().expect("no holder panics") = Some(self);
+    }
+
     /// Makes these the running test's devices for as long as `test` takes.
     pub fn lend_to<T>(&'static self, test: impl FnOnce() -> T) -> T {
-        *CURRENT.write().expect("no holder panics") = Some(self);
+        self.lend_to_all();
         let result = test();
         *CURRENT.write().expect("no holder panics") = None;
         result

@@ -22,8 +22,11 @@
 mod body;
 mod device;
 mod entry;
+#[cfg(all(target_os = "linux", target_env = "gnu", not(miri)))]
+mod first_and_last;
 mod gpu;
 mod in_process;
+mod isolation;
 mod leased;
 mod process_state;
 mod registry;
@@ -33,6 +36,20 @@ pub use device::Device;
 pub use gpu::{Gpu, gpu};
 pub use gpugate_capabilities::Value;
 
+/// Runs a function after each test that has a device, before gpugate waits for the device and looks
+/// for leaks. Use it to send the launches that a runtime has queued, and to free its cache.
+///
+/// It runs on the body's thread, whether or not the body passed, and for every such test in the
+/// binary. It may take a [`Gpu`] and return a `Result`. If it fails, so does a test that had passed.
+///
+/// ```no_run
+/// # mod runtime { pub fn flush() {} }
+/// #[gpugate::after_each]
+/// fn drain() {
+///     runtime::flush();
+/// }
+/// ```
+pub use gpugate_macros::after_each;
 /// Defines `custom.NAME`, a fact that can only be learnt by trying.
 ///
 /// The function runs once for each run and device, in a process of its own, while tests are
@@ -52,7 +69,7 @@ pub use gpugate_macros::fact;
 /// Marks a function as a GPU test.
 ///
 /// The function may take a [`Gpu`], be `async`, return a `Result`, and carry `#[ignore]`,
-/// `#[should_panic]` or `#[tokio::test]`. With rstest, this attribute goes above `#[rstest]`.
+/// `#[should_panic]`, `#[tokio::test]` or `#[test_log::test]`. With rstest, this attribute goes above `#[rstest]`.
 ///
 /// | Marker | Meaning |
 /// |---|---|
@@ -67,6 +84,7 @@ pub use gpugate_macros::fact;
 /// | `thread_unsafe(when, reason)` | One copy only |
 /// | `exclusive` | No other gpugate test has the device meanwhile |
 /// | `isolated` | A fresh process for this test alone |
+/// | `serial = "NAME"` | Tests that give the same name never overlap |
 /// | `expect_fault` | The body faults the device on purpose, and must |
 /// | `timeout = "30s"` | Kill and fail after that long |
 /// | `leak_check` | Fail if device memory stays allocated |
@@ -130,12 +148,10 @@ macro_rules! main {
     };
     (@main) => {
         fn main() -> ::std::process::ExitCode {
-            $crate::__private::main(&$crate::__private::Target {
+            $crate::__private::main($crate::__private::Target {
                 package: ::core::env!("CARGO_PKG_NAME"),
                 package_folder: ::core::env!("CARGO_MANIFEST_DIR"),
                 crate_name: ::core::env!("CARGO_CRATE_NAME"),
-                bin_name: ::core::option_env!("CARGO_BIN_NAME"),
-                is_integration: ::core::option_env!("CARGO_TARGET_TMPDIR").is_some(),
                 file: ::core::file!(),
             })
         }
@@ -164,7 +180,7 @@ pub mod __private {
     pub use pollster::block_on;
 
     pub use crate::body::{FactResult, TestResult, skip};
-    pub use crate::entry::main;
+    pub use crate::entry::{Target, main, main_with_plain_tests};
     pub use crate::gpu::holds;
     pub use crate::registry::*;
 }

@@ -28,10 +28,10 @@ impl TestVariables {
     }
 }
 
-/// Marks this process as one whose children are started by a body. Call it first thing in `main`.
+/// Marks this process as one whose children are started by a body. Call it before any body runs.
 pub(crate) fn mark_inside_test() {
-    // SAFETY: gpugate has started no thread yet, and has not loaded a driver. A thread that a
-    // constructor has started is kept out by the standard library's lock if it is Rust code.
+    // SAFETY: other threads may exist, but no driver has been loaded into this process. gpugate's
+    // own threads are Rust code, which reads the environment under the lock that this takes.
     unsafe { std::env::set_var(gpugate_engine::variable::INSIDE_TEST, "1") }
 }
 

@@ -68,16 +68,6 @@ pub struct Binary {
     pub path: PathBuf,
 }
 
-impl Binary {
-    /// The files that it was compiled from, its root first. Relative ones start at the workspace's
-    /// root. An archive does not say.
-    pub fn sources(&self) -> Vec<PathBuf> {
-        let rules = std::fs::read_to_string(self.path.with_extension("d")).unwrap_or_default();
-        let files = rules.lines().filter(|line| !line.starts_with('#'));
-        files.filter_map(|line| Some(line.strip_suffix(':')?.replace("\\ ", " ").into())).collect()
-    }
-}
-
 /// Test binaries that are ready to run.
 pub struct Build {
     pub binaries: Vec<Binary>,
@@ -128,6 +118,7 @@ impl Build {
         let mut command = binary.command();
         command.current_dir(&binary.package_folder).env(LIBRARY_PATH, &self.library_path);
         command.env("CARGO_MANIFEST_DIR", &binary.package_folder).stdin(Stdio::null());
+        command.env("CARGO_PKG_NAME", binary.binary.0.split("::").next().unwrap_or_default());
         command
     }
 

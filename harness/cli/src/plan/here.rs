@@ -50,7 +50,7 @@ fn ask(
     let (output, started) = (scratch()?, build.behind_runner(binary));
     let mut command = match harness {
         Harness::Foreign => build.wrapped_command(&started)?,
-        Harness::Gpugate => build.command(&started),
+        Harness::Gpugate | Harness::DropIn => build.command(&started),
     };
     command.args(["--list", "--format", "terse"]).envs(run.variables());
     command.env("NEXTEST_WORKSPACE_ROOT", root).env("NEXTEST_BINARY_ID", &*started.binary.0);

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use gpugate_capabilities::Machine;
 use gpugate_rules::{
-    BinaryId, PlanRecord, Planned, Record, ResultRecord, SealRecord, Shard, StartRecord, Verdict,
+    BinaryId, PlanRecord, Planned, ProblemRecord, Record, ResultRecord, SealRecord, Shard,
+    StartRecord, Verdict, WorkerRecord,
 };
 
 #[derive(Debug, Default)]
@@ -20,6 +21,8 @@ pub struct Run {
     /// A run with a start and no seal was killed.
     pub seal: Option<SealRecord>,
     pub tests: BTreeMap<BinaryId, BTreeMap<String, TestRecords>>,
+    pub workers: Vec<WorkerRecord>,
+    pub problems: Vec<ProblemRecord>,
     /// The file and number of its last line, if that was cut off.
     pub cut_off: Option<String>,
     /// The same for two copies of a run.
@@ -61,6 +64,8 @@ impl Run {
                 results.reserve_exact(usize::from(results.is_empty()));
                 results.push(result);
             }
+            Record::Worker(worker) => self.workers.push(worker),
+            Record::Problem(problem) => self.problems.push(problem),
             Record::Seal(seal) => {
                 for (binary, names) in seal.selected.iter().flatten() {
                     let tests = self.tests.entry(binary.clone()).or_default();

@@ -27,7 +27,9 @@ pub fn complaints(
     for binary in stage.binaries(Flavour::Gpugate) {
         let id = binary.target.id();
         let Some(known) = run.tests.get(&id) else { continue };
-        let sources = binary.sources().into_iter().filter(|f| f.extension() == Some("rs".as_ref()));
+        let sources = gpugate_engine::sources_of(&binary.path)
+            .into_iter()
+            .filter(|f| f.extension() == Some("rs".as_ref()));
         let mut texts =
             sources.flat_map(|f| std::fs::read_to_string(project.workspace.root.join(f)));
         if !texts.any(|text| looks_suspect(&text)) {

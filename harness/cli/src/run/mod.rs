@@ -66,6 +66,10 @@ pub fn run(args: Args, manifest_path: Option<&Path>) -> Result<Exit> {
         complaints: Vec::new(),
     };
     let ended = job.test(fallback, folder.as_ref(), variables, &mut seal);
+    let ended = ended.and_then(|stage| {
+        folder.iter().try_for_each(gpugate_engine::finish_run)?;
+        Ok(stage)
+    });
     let ended = ended.and_then(|stage| job.review(&stage, saving, &mut seal));
     if let Err(error) = &ended {
         let failed = error.downcast_ref::<Failed>().map(|it| process::exit_code(it.status));

@@ -103,6 +103,7 @@ fn of_a_key(key: &str) -> Json {
         "expect_fault" => (flag(), "The body faults the device on purpose, and must."),
         "timeout" => (like("^\\s*[0-9].*[^0-9\\s]\\s*$"), "A time limit, such as \"30s\"."),
         "leak_check" => (flag(), "Fail if device memory stays allocated."),
+        "serial" => (text(), "Tests that give the same name here never overlap."),
         "uncovered" => (text(), "Why it is fine that no lane runs the test."),
         _ => unreachable!("the reader takes `{key}`, and the schema does not describe it"),
     };

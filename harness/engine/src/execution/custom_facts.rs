@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use gpugate_capabilities::{Fact, Machine, Reading, Stack};
-use gpugate_rules::{Attempt, Outcome, Placement, RunPlan, judge};
+use gpugate_rules::{Attempt, FreshReason, Outcome, Placement, RunPlan, judge};
 
 use super::request::{ExecRequest, Executor};
 use crate::console::Captured;
@@ -49,7 +49,9 @@ pub(crate) fn read_custom_facts(
                     ..Placement::default()
                 }],
                 function: Function::Fact(index),
-                sharing: Sharing::Fresh,
+                sharing: Sharing::Fresh(FreshReason::Fact),
+                expects_panic: false,
+                preceded_by: None,
                 variables: &Variables::default(),
             };
             // Binaries that share the function's source share its answer.

@@ -1,18 +1,19 @@
 //! Takes one test from its plan to its verdict and its record, whichever executor runs its body.
 
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use gpugate_rules::{
-    Diagnosis, Judgement, Outcome, Placement, Plan, Record, ResultRecord, RunPlan, Verdict, judge,
+    Failure, Judgement, Measurements, Outcome, Plan, Record, ResultRecord, RunPlan, Verdict, judge,
 };
 
-use super::request::{ExecRequest, Executor};
+use super::diagnosis::diagnose;
+use super::request::{ExecRequest, Execution, Executor};
+use super::{libtest_output, serial};
 use crate::console::{Console, Tail};
 use crate::error::Result;
 use crate::planning::{PlannedTest, Suite};
 use crate::project::RecordFile;
 use crate::protocol::{Function, IgnoredTests, Invocation, Variables};
-use crate::scheduler::Sharing;
 
 /// Runs the tests of one binary. It owns retries, diagnosis, the verdict and the record.
 pub(crate) struct TestDriver {
@@ -20,11 +21,20 @@ pub(crate) struct TestDriver {
     records: Option<RecordFile>,
 }
 
+/// A runner's call for one test.
+#[derive(Clone, Copy)]
+pub(crate) struct TestCall<'a> {
+    pub test: &'a PlannedTest,
+    pub invocation: Invocation,
+    pub variables: &'a Variables,
+}
+
 /// One test on its way to a verdict.
 struct TestRun<'a> {
     executor: &'a dyn Executor,
     console: Tail<'a>,
     duration: Duration,
+    measured: Measurements,
 }
 
 /// What came of a test on one placement.
@@ -48,24 +58,32 @@ impl TestDriver {
     /// the caller would take anything else for a pass.
     pub fn run(
         &self,
-        test: &PlannedTest,
-        (invocation, variables): (Invocation, &Variables),
+        TestCall { test, invocation, variables }: TestCall<'_>,
         executor: &dyn Executor,
         console: &mut dyn Console,
     ) -> Judgement {
-        let mut run = TestRun { executor, console: Tail::new(console), duration: Duration::ZERO };
+        let measured =
+            Measurements { asked: Some(SystemTime::now().into()), ..Measurements::default() };
+        let mut run =
+            TestRun { executor, console: Tail::new(console), duration: Duration::ZERO, measured };
         let Settled { mut judgement, devices } = match runnable(test, invocation.ignored) {
             Err(why) => Settled { judgement: Judgement::refusal(why), devices: Vec::new() },
-            Ok(plan) => run.settle_all(&ExecRequest {
-                suite: &self.suite,
-                name: &test.name,
-                plan,
-                placements: &plan.placements,
-                function: Function::Test(test.index),
-                sharing: sharing(plan, invocation),
-                variables,
-            }),
+            Ok(plan) => {
+                let request = ExecRequest {
+                    suite: &self.suite,
+                    name: &test.name,
+                    plan,
+                    placements: &plan.placements,
+                    function: Function::Test(test.index),
+                    sharing: test.sharing,
+                    variables,
+                    expects_panic: test.expects_panic,
+                    preceded_by: None,
+                };
+                run.settle_all(&if invocation.is_retry { request.alone() } else { request })
+            }
         };
+        judgement.shorten();
         if judgement.verdict != Verdict::Pass && self.suite.devices.len() > 1 && !devices.is_empty()
         {
             let labels = devices.iter().map(|&index| self.suite.devices[index].label.as_str());
@@ -83,20 +101,13 @@ impl TestDriver {
                 _ => run.console.text(),
             },
             judgement: judgement.clone(),
+            measured: run.measured,
         };
         if let Err(error) = records.append([Record::Result(record)]) {
             judgement.verdict = Verdict::Fail;
             judgement.notes.push(error.to_string());
         }
         judgement
-    }
-}
-
-fn sharing(plan: &RunPlan, invocation: Invocation) -> Sharing {
-    let expects_failure = plan.placements.iter().any(|placement| !placement.xfails.is_empty());
-    match plan.isolated || expects_failure || invocation.is_retry {
-        true => Sharing::Fresh,
-        false => Sharing::Warm,
     }
 }
 
@@ -129,9 +140,30 @@ impl TestRun<'_> {
         worst.expect("a plan has a placement")
     }
 
-    /// Executes the request, again if it is flaky, and judges it.
+    fn execute(&mut self, request: &ExecRequest<'_>) -> Result<Execution, Outcome> {
+        let mut execution = serial::execute(self.executor, request, &mut self.console)?;
+        self.duration += execution.duration;
+        if self.measured.began.is_none() {
+            (self.measured.began, self.measured.worker) = (execution.began, execution.worker);
+        }
+        self.measured.copies =
+            self.measured.copies.max(execution.copies.filter(|count| *count > 1));
+        self.measured.iterations = execution.iterations.filter(|count| *count > 1);
+        if execution.printed_its_error
+            && let Some(error) = libtest_output::printed_error(&self.console.text())
+        {
+            for outcome in &mut execution.attempt.outcomes {
+                if let Outcome::Failed(Failure::Fail, message) = outcome {
+                    *message = format!("{error}\n{message}");
+                }
+            }
+        }
+        Ok(execution)
+    }
+
+    /// Executes the request, again where that is called for, and judges it.
     fn settle(&mut self, request: &ExecRequest<'_>) -> Settled {
-        let mut execution = match self.executor.execute(request, &mut self.console) {
+        let mut execution = match self.execute(request) {
             Ok(execution) => execution,
             Err(outcome) => {
                 let is_interrupted = outcome == Outcome::Interrupted;
@@ -142,39 +174,47 @@ impl TestRun<'_> {
                 };
             }
         };
-        self.duration += execution.duration;
-        let (plan, placement): (_, &Placement) =
-            (request.plan, &request.placements[execution.placement]);
-        let placements = std::slice::from_ref(placement);
-        let alone = ExecRequest { placements, sharing: Sharing::Fresh, ..*request };
+        let (plan, placement) = (request.plan, &request.placements[execution.placement]);
+        let alone = ExecRequest { placements: std::slice::from_ref(placement), ..request.alone() };
+        let mut notes = Vec::new();
 
+        let expectation = request.expectation(execution.placement);
+        if expectation.is_some_and(|expected| !expected.is_met_by(&execution.attempt))
+            && !execution.earlier.is_empty()
+            && execution.attempt != Outcome::Interrupted.into()
+        {
+            notes.push(
+                "it did not fail as expected in a worker where other tests had panicked, so this \
+                 is its result in a fresh process"
+                    .to_owned(),
+            );
+            execution = self.execute(&alone).unwrap_or_else(Into::into);
+        }
         let mut retried: Vec<Judgement> = Vec::new();
         while let Some(flaky) = placement.retry(plan, &execution.attempt, retried.len() as u32 + 1)
         {
+            notes.extend(flaky.notes.iter().cloned());
             retried.push(flaky);
-            execution = self.executor.execute(&alone, &mut self.console).unwrap_or_else(Into::into);
-            self.duration += execution.duration;
+            execution = self.execute(&alone).unwrap_or_else(Into::into);
         }
         let mut judgement = judge(plan, placement, &execution.attempt);
-        let notes: Vec<String> = retried.iter().flat_map(|flaky| flaky.notes.clone()).collect();
-        if let Some(flaky) = retried.pop().filter(|_| judgement.verdict == Verdict::Pass) {
-            judgement = Judgement { notes, ..flaky };
-        } else {
-            judgement.notes.splice(..0, notes);
+        match (retried.pop(), judgement.verdict) {
+            (Some(flaky), Verdict::Pass) => judgement = Judgement { notes, ..flaky },
+            (Some(flaky), Verdict::Skip) => {
+                notes.push(format!(
+                    "the retry skipped, so the failure stands: {}",
+                    judgement.message()
+                ));
+                judgement = Judgement { notes, ..Judgement::new(Verdict::Fail, flaky.outcome) };
+            }
+            _ => drop(judgement.notes.splice(..0, notes)),
         }
-        if matches!(judgement.outcome, Outcome::Failed(..)) && !execution.earlier.is_empty() {
-            judgement.diagnosis = self.diagnose(&alone, execution.earlier);
+        let has_failed =
+            judgement.verdict.is_red() && matches!(judgement.outcome, Outcome::Failed(..));
+        if has_failed && !execution.earlier.is_empty() {
+            judgement.diagnosis =
+                diagnose(self.executor, &alone, &execution.earlier, &mut self.console);
         }
         Settled { judgement, devices: placement.devices.clone() }
-    }
-
-    /// Runs a test that failed in a used worker once more, alone. The failure stands either way.
-    fn diagnose(&mut self, alone: &ExecRequest<'_>, after: Vec<String>) -> Option<Diagnosis> {
-        let execution = self.executor.execute(alone, &mut Tail::muted(&mut self.console)).ok()?;
-        match judge(alone.plan, &alone.placements[0], &execution.attempt).outcome {
-            Outcome::Passed => Some(Diagnosis::PassesAlone { after }),
-            Outcome::Failed(..) => Some(Diagnosis::FailsAlone),
-            _ => None,
-        }
     }
 }

@@ -1,15 +1,19 @@
 //! What an executor is asked, and what it answers.
 
 use std::num::NonZeroU32;
-use std::time::Duration;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, SystemTime};
 
-use gpugate_rules::{Attempt, Outcome, Placement, RunPlan};
+use gpugate_rules::{
+    Attempt, FreshReason, Outcome, Placement, ProblemKind, ProblemRecord, Record, RunPlan,
+    Timestamp, Verdict, judge,
+};
 
 use crate::console::{Caller, Console};
 use crate::lease::queue::Claim;
 use crate::lease::{Lease, Ledger, LongWait};
 use crate::planning::{Nesting, Suite};
-use crate::protocol::{Function, Task, Variables};
+use crate::protocol::{Function, Task, TaskReport, Variables};
 use crate::run::runtime_folder;
 use crate::scheduler::Sharing;
 
@@ -22,6 +26,36 @@ pub trait Executor: Send + Sync {
         request: &ExecRequest<'_>,
         console: &mut dyn Console,
     ) -> Result<Execution, Outcome>;
+
+    /// Ends the processes that tests have shared, and returns what went wrong with any of them.
+    fn finish(&self) -> Vec<ProblemRecord> {
+        Vec::new()
+    }
+}
+
+/// What has gone wrong with the processes that an executor's tests shared.
+#[derive(Debug, Default)]
+pub(crate) struct Problems(Mutex<Vec<ProblemRecord>>);
+
+impl Problems {
+    /// Records that such a process `ended` badly, after it had run these tests.
+    pub fn add(&self, suite: &Suite, tests: &str, ended: &Outcome) {
+        let Outcome::Failed(_, how) = ended else { return };
+        let problem = ProblemRecord {
+            kind: ProblemKind::SharedProcessDied,
+            text: format!("{}: a process that ran {tests} ended badly: {how}", suite.binary),
+            fix: "To find the test at fault, give each a process of its own: run them under \
+                  nextest with GPUGATE_ISOLATION=process"
+                .to_owned(),
+        };
+        // A record file that cannot be written has failed those tests already.
+        suite.record(Record::Problem(problem.clone())).ok();
+        self.0.lock().expect("no holder panics").push(problem);
+    }
+
+    pub fn take(&self) -> Vec<ProblemRecord> {
+        std::mem::take(&mut self.0.lock().expect("no holder panics"))
+    }
 }
 
 /// One execution of a test, or of a custom fact.
@@ -38,6 +72,36 @@ pub struct ExecRequest<'a> {
     pub(crate) function: Function,
     pub(crate) sharing: Sharing,
     pub(crate) variables: &'a Variables,
+    /// Whether it has a `#[should_panic]` that says which panic.
+    pub(crate) expects_panic: bool,
+    /// A test to run first in the same process, to see whether that makes this one fail.
+    pub(crate) preceded_by: Option<&'a Arc<EarlierTest>>,
+}
+
+/// All that is needed to run a test again as a worker once ran it.
+#[derive(Debug)]
+pub struct EarlierTest {
+    pub(crate) task: Task,
+    pub(crate) variables: Variables,
+    pub(crate) timeout: Option<Duration>,
+    pub(crate) serial: Vec<String>,
+}
+
+/// The one result that may be taken from a worker in which other tests have panicked.
+#[derive(Debug)]
+pub(crate) struct Expectation {
+    plan: RunPlan,
+    placement: Placement,
+    expects_panic: bool,
+}
+
+impl Expectation {
+    pub fn is_met_by(&self, attempt: &Attempt) -> bool {
+        match judge(&self.plan, &self.placement, attempt).verdict {
+            Verdict::Pass => self.expects_panic,
+            verdict => verdict == Verdict::Xfail,
+        }
+    }
 }
 
 /// What came of an [`ExecRequest`].
@@ -51,8 +115,31 @@ pub struct Execution {
     pub placement: usize,
     /// How long it ran.
     pub duration: Duration,
-    /// The last tests that its process ran before it, oldest first, if it did not pass.
-    pub earlier: Vec<String>,
+    /// When it began.
+    pub began: Option<Timestamp>,
+    /// How many copies ran at once, from an executor that can make copies.
+    pub copies: Option<u32>,
+    /// How many times each was to run, likewise.
+    pub iterations: Option<u32>,
+    /// The process id of its worker, if it had one.
+    pub worker: Option<u32>,
+    /// Whether it returned an error that it could only print.
+    pub printed_its_error: bool,
+    /// The last tests that its worker ran before it, oldest first, if it was that worker's last.
+    pub earlier: Vec<Arc<EarlierTest>>,
+}
+
+impl Execution {
+    /// The same, for a `task` that `began` then and has just ended.
+    pub fn of_task(self, task: &Task, began: SystemTime) -> Self {
+        let (copies, iterations) = (Some(task.copies.get()), Some(task.iterations.get()));
+        Self { copies, iterations, ..self.since(began) }
+    }
+
+    /// The same, for something that `began` then and has just ended.
+    pub(crate) fn since(self, began: SystemTime) -> Self {
+        Self { duration: began.elapsed().unwrap_or_default(), began: Some(began.into()), ..self }
+    }
 }
 
 impl ExecRequest<'_> {
@@ -69,7 +156,23 @@ impl ExecRequest<'_> {
         };
         let copies = self.plan.copies(&self.placements[placement], asked);
         let (function, name) = (self.function, self.name.to_owned());
-        Task { function, name, copies, iterations, leak_check: self.plan.leak_check }
+        let expects_panic = self.sharing == Sharing::ExpectedFailures;
+        Task { function, name, copies, iterations, leak_check: self.plan.leak_check, expects_panic }
+    }
+
+    /// What is expected on the placement of this index, if the test shares a worker with others
+    /// that panic.
+    pub(crate) fn expectation(&self, placement: usize) -> Option<Expectation> {
+        (self.sharing == Sharing::ExpectedFailures).then(|| Expectation {
+            plan: self.plan.clone(),
+            placement: self.placements[placement].clone(),
+            expects_panic: self.expects_panic,
+        })
+    }
+
+    /// The same test again, in a process of its own.
+    pub(crate) fn alone(&self) -> Self {
+        Self { sharing: Sharing::Fresh(FreshReason::Rerun), ..*self }
     }
 
     /// The claim that any of its placements would satisfy, unless it needs no lease.
@@ -81,7 +184,7 @@ impl ExecRequest<'_> {
         let slots = |placement: &Placement| {
             placement.devices.iter().map(|&index| self.suite.devices[index].slots.clone()).collect()
         };
-        let is_one_test = self.plan.exclusive || self.sharing == Sharing::Fresh;
+        let is_one_test = self.plan.exclusive || self.sharing.is_fresh();
         let user = if is_one_test { self.name } else { "worker" };
         Some(Claim {
             holder: format!("{} {user} (process {})", self.suite.binary, std::process::id()),
@@ -92,7 +195,7 @@ impl ExecRequest<'_> {
 
     /// Waits for its lease, for an executor that has no pool to do that.
     pub fn lease(&self, console: &mut dyn Console) -> Result<Option<Lease>, Outcome> {
-        let Some(claim) = Self { sharing: Sharing::Fresh, ..*self }.claim() else {
+        let Some(claim) = self.alone().claim() else {
             return Ok(None);
         };
         let mut wait = LongWait::start();
@@ -114,5 +217,11 @@ pub(crate) fn cannot_lease(error: crate::error::Error) -> Outcome {
 impl From<Outcome> for Execution {
     fn from(outcome: Outcome) -> Self {
         Self { attempt: outcome.into(), ..Self::default() }
+    }
+}
+
+impl From<TaskReport> for Execution {
+    fn from(TaskReport { attempt, answer, printed_its_error, .. }: TaskReport) -> Self {
+        Self { attempt, answer, printed_its_error, ..Self::default() }
     }
 }

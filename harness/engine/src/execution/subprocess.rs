@@ -1,95 +1,17 @@
-//! Test binaries that know nothing of gpugate: each test runs in a process of its own, and its
-//! outcome is read from what libtest prints.
+//! The executor that starts a libtest binary for each test.
 
-use std::collections::HashSet;
-use std::ffi::OsString;
-use std::path::PathBuf;
-use std::process::{Command, Stdio};
-use std::time::Instant;
+use std::time::SystemTime;
 
-use gpugate_capabilities::FormatVersion;
-use gpugate_rules::{BinaryId, Failure, Harness, Manifest, Outcome, RunPlan, Test};
+use gpugate_rules::{Failure, Outcome, RunPlan};
 
-use super::request::{ExecRequest, Execution, Executor, cannot_lease};
+use super::libtest_binary::{LibtestBinary, LibtestRun};
+use super::libtest_output::{captured, failure_message};
+use super::request::{ExecRequest, Execution, Executor};
 use crate::console::{Console, Tail};
-use crate::error::{Context, Error, Result};
 use crate::lease::Lease;
-use crate::supervisor::{Stop, Supervisor};
-use crate::sys::{Outputs, Wiring, describe_exit};
-use crate::variable;
+use crate::supervisor::Stop;
 
-/// A libtest binary.
-#[derive(Debug, Clone)]
-pub struct LibtestBinary {
-    /// Its file.
-    pub program: PathBuf,
-    /// The target runner that the user already had, and its arguments. It may be empty.
-    pub runner: Vec<OsString>,
-    /// Its id.
-    pub binary: BinaryId,
-    /// The folder of its package.
-    pub package_folder: PathBuf,
-}
-
-impl LibtestBinary {
-    /// The command that starts it.
-    pub fn command(&self) -> Command {
-        let mut words =
-            self.runner.iter().map(OsString::as_os_str).chain([self.program.as_os_str()]);
-        let mut command = Command::new(words.next().expect("the program is among them"));
-        command.args(words);
-        command
-    }
-
-    /// The names of the tests that the arguments of `command` pick.
-    pub fn list(&self, mut command: Command) -> Result<Vec<String>> {
-        let output = command.args(["--list", "--format", "terse"]).output();
-        let output = output.context("list the tests of", &self.program)?;
-        if !output.status.success() {
-            let (program, stderr) =
-                (self.program.display(), String::from_utf8_lossy(&output.stderr));
-            let ended = describe_exit(output.status);
-            return Err(Error::Input(format!("{program} {ended} when asked to list:\n{stderr}")));
-        }
-        let name = |line: &str| {
-            line.strip_suffix(": test")
-                .or_else(|| line.strip_suffix(": benchmark"))
-                .map(str::to_owned)
-        };
-        Ok(String::from_utf8_lossy(&output.stdout).lines().filter_map(name).collect())
-    }
-
-    /// Its tests, as it lists them when `command` starts it.
-    pub fn read_manifest(&self, command: impl Fn() -> Command) -> Result<Manifest> {
-        let mut only_ignored = command();
-        only_ignored.arg("--ignored");
-        let ignored: HashSet<_> = self.list(only_ignored)?.into_iter().collect();
-        let test = |name: &String| Test {
-            ignored: ignored.contains(name).then(String::new),
-            ..Test::named(name)
-        };
-        Ok(Manifest {
-            format: FormatVersion,
-            binary: self.binary.clone(),
-            harness: Harness::Foreign,
-            tests: self.list(command())?.iter().map(test).collect(),
-            custom_facts: Vec::new(),
-            asked: Vec::new(),
-        })
-    }
-}
-
-/// The executor that starts a libtest binary for each test.
-pub(crate) struct Subprocess {
-    binary: LibtestBinary,
-    outputs: Outputs,
-}
-
-impl Subprocess {
-    pub fn new(binary: &LibtestBinary, outputs: Outputs) -> Self {
-        Self { binary: binary.clone(), outputs }
-    }
-}
+pub(crate) struct Subprocess(pub LibtestBinary);
 
 impl Executor for Subprocess {
     fn execute(
@@ -98,29 +20,25 @@ impl Executor for Subprocess {
         console: &mut dyn Console,
     ) -> Result<Execution, Outcome> {
         if let Some(marker) = beyond_reach(request.plan) {
-            let why = format!("`{marker}` needs a `#[gpu_test]`, and this is a plain test");
-            return Err(Outcome::NotRun(why));
+            return Err(Outcome::NotRun(format!(
+                "`{marker}` needs gpugate's runner, and this test is on libtest's: run \
+                 `gpugate init --drop-in`"
+            )));
         }
         let mut lease = request.lease(console)?;
         let placement = lease.as_ref().map_or(0, Lease::choice);
-        let mut command = self.binary.command();
+        let mut command = self.0.command();
         command.args(["--exact", request.name, "--nocapture", "--include-ignored"]);
-        command.env(variable::INSIDE_TEST, "1").stdin(Stdio::null());
         request.suite.confine(&mut command, &request.placements[placement].devices);
-        let began = Instant::now();
-        let mut process =
-            Supervisor::spawn(command, Wiring::Plain, self.outputs).map_err(|error| {
-                Outcome::NotRun(format!("cannot start the test's process: {error}"))
-            })?;
-        if let Some(lease) = &mut lease {
-            lease.give_to(process.id()).map_err(cannot_lease)?;
-        }
-        let mut tail = Tail::new(console);
-        // libtest's summary is on stdout, and must not be crowded out by stderr.
-        let mut stdout = Tail::of_stdout(&mut tail);
-        let stop = process.wait(request.plan.timeout, &mut stdout);
-        let outcome = outcome(stop, &stdout.text(), &tail);
-        Ok(Execution { placement, duration: began.elapsed(), ..outcome.into() })
+        let (began, mut tail) = (SystemTime::now(), Tail::new(console));
+        let run = self.0.run(
+            command,
+            &[request.name],
+            lease.as_mut(),
+            request.plan.timeout,
+            &mut tail,
+        )?;
+        Ok(Execution { placement, ..outcome(run, request.name, &tail).into() }.since(began))
     }
 }
 
@@ -135,42 +53,21 @@ fn beyond_reach(run: &RunPlan) -> Option<&'static str> {
     markers.into_iter().find_map(|(name, is_set)| is_set.then_some(name))
 }
 
-/// An exit code alone would pass a test that was not found, or whose body called `exit(0)`.
-fn outcome(stop: Stop, stdout: &str, tail: &Tail<'_>) -> Outcome {
-    let summary = stdout.rsplit_once("test result: ").map(|(_, summary)| summary);
-    match (&stop, summary) {
-        (Stop::Ended(status), Some(summary)) if status.success() => {
-            match summary.contains(". 0 passed") {
-                false => Outcome::Passed,
-                true => Outcome::NotRun("the test binary did not run this test".to_owned()),
-            }
+fn outcome(run: LibtestRun<'_>, test: &str, tail: &Tail<'_>) -> Outcome {
+    let LibtestRun { stop, results, stdout, stderr } = run;
+    let has_passed = results.passed.contains(test);
+    match &stop {
+        Stop::Ended(status) if status.success() && has_passed => Outcome::Passed,
+        Stop::Ended(status) if status.success() && stdout.contains("running 0 tests") => {
+            Outcome::NotRun("the test binary did not run this test".to_owned())
         }
-        (Stop::Ended(_), Some(summary)) if summary.starts_with("FAILED") => {
-            Outcome::Failed(Failure::Fail, failure_message(&tail.text()))
+        // Panics are read from stderr alone, where libtest's own lines cannot cut into them.
+        Stop::Ended(status) if status.code() == Some(101) && results.failed.contains(test) => {
+            let said = [&stderr, captured(&stdout, test)].map(failure_message);
+            Outcome::Failed(Failure::Fail, said.join("\n").trim().to_owned())
         }
-        _ => stop.outcome("in its body", tail),
-    }
-}
-
-/// What the test's panics, or the error that it returned, said.
-fn failure_message(output: &str) -> String {
-    let mut message = Vec::new();
-    let mut is_inside = false;
-    for line in output.lines() {
-        let ends =
-            ["stack backtrace:", "note: run with `RUST_BACKTRACE", "failures:", "test ", "FAILED"];
-        if line.contains("thread '") && line.contains(" panicked at ") {
-            is_inside = true;
-        } else if let Some(at) =
-            line.find("Error: ").or_else(|| line.find("note: test did not")).filter(|_| !is_inside)
-        {
-            is_inside = true;
-            message.push(&line[at..]);
-        } else if ends.iter().any(|end| line.starts_with(end)) {
-            is_inside = false;
-        } else if is_inside && !line.is_empty() {
-            message.push(line);
+        _ => {
+            stop.outcome(if has_passed { "after its body had ended" } else { "in its body" }, tail)
         }
     }
-    if message.is_empty() { output.trim().to_owned() } else { message.join("\n") }
 }

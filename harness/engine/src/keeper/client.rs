@@ -13,7 +13,7 @@ use super::surroundings::encode;
 use crate::console::print;
 use crate::error::{Context, Error, Result};
 use crate::planning::PlanStore;
-use crate::protocol::{Invocation, KeeperReply, Role, TestRequest};
+use crate::protocol::{Invocation, KeeperReply, Role, TestRequest, ToKeeper};
 use crate::run::RunFolder;
 use crate::wire::{self, Frame};
 
@@ -53,17 +53,28 @@ pub(crate) fn ask(
     let request = TestRequest { test, invocation, client, variables_at: common.len() };
     let stream = connect(folder, program)?;
     let converse = || {
-        wire::send(&stream, &request, &[common, variables.0].concat())?;
+        wire::send(&stream, &ToKeeper::Run(request), &[common, variables.0].concat())?;
         let mut replies = BufReader::new(&stream);
         loop {
             let frame = Frame::receive(&mut replies)?;
             match frame.message()? {
                 KeeperReply::Output(stream) => print(stream, &frame.attachment),
-                KeeperReply::Verdict(judgement) => return io::Result::Ok(*judgement),
+                KeeperReply::Verdict(judgement) => return Ok(*judgement),
+                KeeperReply::Finished => return Err(io::Error::from(io::ErrorKind::InvalidData)),
             }
         }
     };
     converse().map_err(|error| {
         Error::Input(format!("the run's keeper was killed before this test had a verdict: {error}"))
+    })
+}
+
+/// Has the run's keeper, if there is one, let its workers exit and record how they did.
+pub fn finish_run(folder: &RunFolder) -> Result<()> {
+    let Ok(stream) = UnixStream::connect(folder.socket()) else { return Ok(()) };
+    let finished =
+        wire::send(&stream, &ToKeeper::Finish, &[]).and_then(|()| Frame::receive(&stream));
+    finished.map(drop).map_err(|error| {
+        Error::Input(format!("the run's keeper was killed before its workers had exited: {error}"))
     })
 }

@@ -4,9 +4,11 @@
 //! in the run folder, and relays the output and the verdict. The first process that finds no
 //! keeper starts one, and it ends with the run.
 
+mod binary;
 mod client;
 mod server;
 mod surroundings;
 
+pub use client::finish_run;
 pub(crate) use client::{ask, connect};
 pub(crate) use server::serve;

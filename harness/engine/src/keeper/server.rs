@@ -3,7 +3,7 @@
 use std::io::{self, BufReader};
 use std::os::fd::AsFd;
 use std::os::unix::net::{UnixListener, UnixStream};
-use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -11,16 +11,15 @@ use std::time::{Duration, Instant};
 use gpugate_rules::Judgement;
 use rustix::net::{RecvFlags, recv};
 
+use super::binary::ServedBinary;
 use super::surroundings::{ClientSetting, decode};
 use crate::console::{Caller, Console, print_for_user};
 use crate::error::{Error, Result};
-use crate::execution::TestDriver;
 use crate::logging;
-use crate::planning::PlanStore;
-use crate::pool::{BinaryPool, Dispatcher, Launch};
-use crate::protocol::{KeeperReply, Reuse, TestRequest, Variables};
+use crate::pool::{BinaryPool, Dispatcher};
+use crate::protocol::{KeeperReply, ToKeeper, Variables};
 use crate::run::RunFolder;
-use crate::sys::{self, Outputs, Stream};
+use crate::sys::{self, Stream};
 use crate::wire::{self, Frame};
 
 const TICK: Duration = Duration::from_millis(25);
@@ -33,7 +32,8 @@ const WIND_UP_LIMIT: Duration = Duration::from_secs(2);
 struct Keeper {
     folder: RunFolder,
     dispatcher: Arc<Dispatcher>,
-    binaries: Mutex<Vec<Arc<ServedBinary>>>,
+    /// By the bytes that clients send of their setting.
+    routes: Mutex<Vec<(Vec<u8>, Route)>>,
     activity: Mutex<Activity>,
     run_has_ended: AtomicBool,
 }
@@ -43,15 +43,11 @@ struct Activity {
     last_change: Instant,
 }
 
-/// One test binary in one environment.
-struct ServedBinary {
-    /// The bytes by which its clients are known.
-    setting: Vec<u8>,
-    plans: PlanStore,
-    driver: TestDriver,
-    pool: BinaryPool,
-    /// How many of its planned tests have a verdict.
-    ended: AtomicU32,
+/// Where the clients that have one setting are served.
+#[derive(Clone)]
+struct Route {
+    binary: Arc<ServedBinary>,
+    pool: Arc<BinaryPool>,
 }
 
 /// The `main` of a keeper. It returns false if it could not start.
@@ -65,13 +61,16 @@ pub(crate) fn serve() -> bool {
     // Its starter has refused a bad filter already.
     logging::install_for(Some(folder.owner)).ok();
     let activity = Mutex::new(Activity { clients: 0, last_change: Instant::now() });
-    let (binaries, run_has_ended) = Default::default();
+    let (routes, run_has_ended) = Default::default();
     let keeper: &Keeper =
-        Box::leak(Box::new(Keeper { folder, dispatcher, binaries, activity, run_has_ended }));
+        Box::leak(Box::new(Keeper { folder, dispatcher, routes, activity, run_has_ended }));
     thread::spawn(move || keeper.accept_clients(&listener));
 
     let owner = keeper.folder.owner;
     keeper.wait_until_quiet(IDLE_LIMIT, || owner.is_alive());
+    if owner.is_alive() {
+        keeper.finish_all();
+    }
     // Those that connected before the socket went are still served.
     std::fs::remove_file(keeper.folder.socket()).ok();
     keeper.count_clients(0);
@@ -79,6 +78,10 @@ pub(crate) fn serve() -> bool {
     keeper.run_has_ended.store(true, SeqCst);
     let ended = Instant::now();
     keeper.wait_until_quiet(Duration::ZERO, || ended.elapsed() < WIND_UP_LIMIT);
+    let finishing = thread::spawn(|| keeper.finish_all());
+    while !finishing.is_finished() && ended.elapsed() < WIND_UP_LIMIT {
+        thread::sleep(TICK);
+    }
     if !owner.is_alive() {
         keeper.folder.remove();
     }
@@ -122,47 +125,44 @@ impl Keeper {
 
     fn serve_client(&self, stream: &UnixStream) -> io::Result<()> {
         let mut frame = Frame::receive(BufReader::new(stream))?;
-        let request: TestRequest = frame.message()?;
+        let ToKeeper::Run(request) = frame.message()? else {
+            self.finish_all();
+            return wire::send(stream, &KeeperReply::Finished, &[]);
+        };
         let variables = Variables(frame.attachment.split_off(request.variables_at));
         let mut client = Client { stream, pid: request.client, keeper: self };
-        let judgement = self.binary(frame.attachment).and_then(|binary| {
-            let Some(test) = binary.plans.test(&request.test)? else {
-                return Ok(TestDriver::no_such_test(&request.test));
-            };
-            let asked = (request.invocation, &variables);
-            let judgement = binary.driver.run(&test, asked, &binary.pool, &mut client);
-            let counts = !request.invocation.is_retry && !test.is_listed_as_ignored();
-            if counts && binary.ended.fetch_add(1, SeqCst) + 1 == binary.driver.suite.tests_to_run {
-                binary.pool.finish();
-            }
-            Ok(judgement)
-        });
-        let judgement = judgement.unwrap_or_else(|error| Judgement::refusal(error.to_string()));
+        let judgement = self
+            .route(frame.attachment)
+            .and_then(|Route { binary, pool }| binary.run(&request, &variables, &pool, &mut client))
+            .unwrap_or_else(|error| Judgement::refusal(error.to_string()));
         wire::send(stream, &KeeperReply::Verdict(Box::new(judgement)), &[])
     }
 
-    fn binary(&self, setting: Vec<u8>) -> Result<Arc<ServedBinary>> {
-        let mut binaries = self.binaries.lock().expect("no holder panics");
-        if let Some(known) = binaries.iter().rev().find(|known| known.setting == setting) {
-            return Ok(known.clone());
+    fn route(&self, setting: Vec<u8>) -> Result<Route> {
+        let mut routes = self.routes.lock().expect("no holder panics");
+        if let Some((_, route)) = routes.iter().rev().find(|(known, _)| *known == setting) {
+            return Ok(route.clone());
         }
-        // A run may have thousands of binaries, and each holds a file open.
-        binaries.retain(|it| it.ended.load(SeqCst) < it.driver.suite.tests_to_run);
+        // A run may have thousands of routes, and each holds a file open.
+        routes
+            .retain(|(_, route)| !route.binary.has_ended() || Arc::strong_count(&route.binary) > 1);
         let garbled = || Error::Input("the keeper cannot read this client's request".to_owned());
         let ClientSetting { plans, program, surroundings } =
             decode(&setting).ok_or_else(garbled)?;
-        let driver = TestDriver::new(plans.suite()?)?;
-        let launch = Launch {
-            suite: driver.suite.clone(),
-            program,
-            surroundings: Some(surroundings),
-            outputs: Outputs::Separate,
-            reuse: Reuse::Warm,
+        let binary = match routes.iter().find(|(_, it)| it.binary.plans.folder == plans.folder) {
+            Some((_, route)) => route.binary.clone(),
+            None => Arc::new(ServedBinary::new(plans)?),
         };
-        let pool = BinaryPool::new(self.dispatcher.clone(), launch);
-        let binary = Arc::new(ServedBinary { setting, plans, driver, pool, ended: 0.into() });
-        binaries.push(binary.clone());
-        Ok(binary)
+        let pool = binary.add_pool(self.dispatcher.clone(), program, surroundings);
+        let route = Route { binary, pool };
+        routes.push((setting, route.clone()));
+        Ok(route)
+    }
+
+    /// Lets every worker exit. What goes wrong with that is in the records.
+    fn finish_all(&self) {
+        let routes = self.routes.lock().expect("no holder panics").clone();
+        routes.iter().for_each(|(_, route)| drop(route.binary.finish()));
     }
 }
 

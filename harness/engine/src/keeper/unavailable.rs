@@ -30,3 +30,8 @@ pub(crate) fn ask(
 ) -> Result<Judgement> {
     Err(refusal())
 }
+
+/// Does nothing, as there is no keeper.
+pub fn finish_run(_: &RunFolder) -> Result<()> {
+    Ok(())
+}

@@ -17,7 +17,7 @@ use crate::console::Console;
 use crate::error::{Context, Error, Result};
 use crate::files::{digest, files_in, open_lock, replace_file};
 use crate::supervisor::Stopwatch;
-use crate::sys::Process;
+use crate::sys::{self, Process};
 
 /// The version of a claim's file. A user's projects share these files, whatever gpugate each has.
 const VERSION: u32 = 1;
@@ -117,7 +117,10 @@ impl Ledger {
 
     /// Takes the ledger's lock, unless its holder keeps it for long, as a suspended one would.
     fn lock(&self) -> Result<Option<File>> {
-        fs::create_dir_all(&self.folder).context("create", &self.folder)?;
+        if !self.folder.is_dir() {
+            // The runtime folder may have been wiped, and must be made private again.
+            sys::create_private(&self.folder).context("create", &self.folder)?;
+        }
         let (file, began) = (open_lock(&self.folder.join("lock"))?, Instant::now());
         while file.try_lock().is_err() {
             if began.elapsed() > SILENCE_LIMIT / 10 {
@@ -197,7 +200,8 @@ impl Lease {
     /// Makes the lease last for as long as the process `pid` does, where the system can tell.
     pub(crate) fn give_to(&mut self, pid: u32) -> Result<()> {
         self.0.queued.user = Process::identify(pid);
-        self.0.write()
+        // If the folder has been wiped there is no claim left to extend, and no reason to fail.
+        self.0.write().or_else(|error| if self.0.path.exists() { Err(error) } else { Ok(()) })
     }
 
     /// What a worker gives to [`hold`](Self::hold).

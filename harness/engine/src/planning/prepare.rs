@@ -8,16 +8,18 @@ use gpugate_capabilities::driver::DeviceId;
 use gpugate_capabilities::probe::Probe;
 use gpugate_capabilities::{Fact, FormatVersion, Machine, Stack, Value};
 use gpugate_rules::{
-    Guards, Manifest, Marker, PlanRecord, Planned, Planner, Record, Rule, SuiteRecord, Test,
+    ExpectedFailure, Failure, FreshReason, Guards, Harness, Manifest, Marker, Plan, PlanRecord,
+    Planned, Planner, Record, Rule, SuiteRecord, Test,
 };
 
 use super::shared_probe;
-use super::suite::{Nesting, PlannedSuite, PlannedTest, Suite, SuiteDevice};
+use super::suite::{Nesting, PlannedSuite, PlannedTest, Suite, SuiteDevice, TestCounts};
 use crate::error::{Error, Result};
 use crate::lease::queue::Slots;
 use crate::project::{RecordFile, Settings, Workspace};
 use crate::protocol::BuildStamp;
 use crate::run::{RunFolder, RunId};
+use crate::scheduler::Sharing;
 use crate::{lists, variable};
 
 /// Each context may have this much of a device's memory to itself and its test.
@@ -81,8 +83,9 @@ pub(crate) fn prepare(
         stamp: BuildStamp::of(planning.program)?,
         devices: describe_devices(&probe),
         machine_json: String::new(),
-        tests_to_run: 0,
-        gpu_tests: 0,
+        counts: TestCounts::default(),
+        keep_env: workspace.config.workers.keep_env.iter().map(|it| it.get_ref().clone()).collect(),
+        lock_folder: folder.map(|folder| folder.path.clone()),
         threads_per_test: settings.threads_per_test,
         iterations: settings.iterations,
         start_limit: settings.probe_timeout.max(LEAST_START_LIMIT),
@@ -101,12 +104,18 @@ pub(crate) fn prepare(
     let plan_test = |(index, (test, rules)): (usize, (&Test, &Vec<&Rule>))| {
         let plan = if settings.recheck { planner.recheck(rules) } else { planner.plan(rules) };
         let is_alone = |rule: &&Rule| matches!(rule.marker, Marker::Exclusive | Marker::LeakCheck);
+        let plan = guards.apply(plan, &planner, (binary, &test.name), rules);
+        let expects_panic = test.expected_panic.is_some();
+        let asks_for_nothing = matches!(&plan, Plan::Run(run) if run.asks_for_nothing());
         PlannedTest {
+            is_unmarked: harness != Harness::Gpugate && asks_for_nothing,
+            expects_panic,
+            sharing: sharing(&plan, harness, expects_panic),
             name: test.name.clone(),
             index,
             is_tagged: rules.iter().any(|rule| is_alone(rule) && rule.when.is_none()),
             ignored: test.ignored_under(rules).map(str::to_owned),
-            plan: guards.apply(plan, &planner, (binary, &test.name), rules),
+            plan,
         }
     };
     let mut tests = Vec::from_iter(manifest.tests.iter().zip(&rules).enumerate().map(plan_test));
@@ -120,6 +129,25 @@ pub(crate) fn prepare(
         record(&planned, run, settings.lane, machine)?;
     }
     Ok(planned)
+}
+
+/// Which tests one with this plan may share a worker with.
+fn sharing(plan: &Plan, harness: Harness, expects_panic: bool) -> Sharing {
+    let Plan::Run(run) = plan else { return Sharing::Warm };
+    let xfails = || run.placements.iter().flat_map(|placement| &placement.xfails);
+    let is_precise = |expected: &ExpectedFailure| {
+        expected.matches.is_some() && expected.outcome == Some(Failure::Fail)
+    };
+    // A plain test that has no device may still use one, which its worker could not check.
+    if run.isolated || harness != Harness::Gpugate && run.placements[0].devices.is_empty() {
+        Sharing::Fresh(FreshReason::Isolated)
+    } else if !xfails().all(|xfail| is_precise(&xfail.expected)) {
+        Sharing::Fresh(FreshReason::VagueXfail)
+    } else if expects_panic || xfails().next().is_some() {
+        Sharing::ExpectedFailures
+    } else {
+        Sharing::Warm
+    }
 }
 
 fn describe_devices(probe: &Probe) -> Vec<SuiteDevice> {

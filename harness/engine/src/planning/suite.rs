@@ -7,11 +7,14 @@ use std::time::Duration;
 
 use gpugate_capabilities::driver::{DeviceId, MASK};
 use gpugate_capabilities::{Machine, Names};
-use gpugate_rules::{BinaryId, Plan};
+use gpugate_rules::{BinaryId, Plan, Record};
 use serde::{Deserialize, Serialize};
 
+use crate::error::Result;
 use crate::lease::queue::Slots;
+use crate::project::RecordFile;
 use crate::protocol::{BuildStamp, LeasedDevice};
+use crate::scheduler::Sharing;
 
 /// The tag that lets a nextest override find exclusive tests, since it sees only names.
 pub(crate) const EXCLUSIVE_TAG: &str = "exclusive";
@@ -32,10 +35,11 @@ pub struct Suite {
     /// A [`MachineView`] as JSON. Most bodies never ask for it, so it is parsed only on need.
     #[serde(skip)]
     pub machine_json: String,
-    /// How many of the tests are to run.
-    pub(crate) tests_to_run: u32,
-    /// How many of those take a device.
-    pub(crate) gpu_tests: u32,
+    pub(crate) counts: TestCounts,
+    /// The variables that tests may leave changed in a worker.
+    pub(crate) keep_env: Vec<String>,
+    /// Where the locks of `serial` are kept.
+    pub(crate) lock_folder: Option<PathBuf>,
     pub(crate) threads_per_test: NonZeroU32,
     pub(crate) iterations: NonZeroU32,
     /// How long a process may take to create its contexts, or to exit.
@@ -44,6 +48,17 @@ pub struct Suite {
     pub nesting: Nesting,
     /// Where results go, if anywhere.
     pub(crate) records: Option<PathBuf>,
+}
+
+/// How many tests are to run, unless a filter leaves some out.
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+pub(crate) struct TestCounts {
+    /// All that are not [unmarked](PlannedTest::is_unmarked).
+    pub marked: u32,
+    /// Those that take a device, in warm workers.
+    pub warm: u32,
+    /// Those that take a device, in the workers for expected failures.
+    pub expected_failures: u32,
 }
 
 /// What started a test binary.
@@ -83,6 +98,12 @@ pub(crate) struct PlannedTest {
     /// The reason of its `#[ignore]`.
     pub ignored: Option<String>,
     pub plan: Plan,
+    /// Whether it is a plain test that no marker or entry has any effect on. Such a test keeps the
+    /// isolation that its runner would give it without gpugate.
+    pub is_unmarked: bool,
+    /// Whether it has a `#[should_panic]` that says which panic.
+    pub expects_panic: bool,
+    pub sharing: Sharing,
 }
 
 /// One test, as a listing needs it.
@@ -111,9 +132,22 @@ impl PlannedTest {
 impl Suite {
     /// Counts the tests that are to run.
     pub(crate) fn count<'a>(&mut self, tests: impl Iterator<Item = &'a PlannedTest>) {
-        let tests = Vec::from_iter(tests);
-        self.tests_to_run = tests.len() as u32;
-        self.gpu_tests = tests.iter().filter(|test| test.takes_device()).count() as u32;
+        self.counts = TestCounts::default();
+        for test in tests.filter(|test| !test.is_unmarked) {
+            self.counts.marked += 1;
+            match test.sharing {
+                Sharing::Warm if test.takes_device() => self.counts.warm += 1,
+                Sharing::ExpectedFailures if test.takes_device() => {
+                    self.counts.expected_failures += 1
+                }
+                _ => {}
+            }
+        }
+    }
+
+    /// Appends a record that is not a test's result.
+    pub(crate) fn record(&self, record: Record) -> Result<()> {
+        self.records.as_deref().map_or(Ok(()), |path| RecordFile::open(path)?.append([record]))
     }
 
     pub(crate) fn set_machine(&mut self, machine: &Machine, names: &Names) {
@@ -124,6 +158,11 @@ impl Suite {
     /// The devices of these indices.
     pub fn identify(&self, devices: &[usize]) -> Vec<LeasedDevice> {
         devices.iter().map(|&index| LeasedDevice { index, id: self.devices[index].id }).collect()
+    }
+
+    /// The memory of the smallest of these devices.
+    pub(crate) fn least_memory(&self, devices: &[usize]) -> u64 {
+        devices.iter().map(|&index| self.devices[index].memory).min().unwrap_or(0)
     }
 
     /// Has `command` see just these devices, in this order.

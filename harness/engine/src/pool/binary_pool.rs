@@ -3,14 +3,15 @@
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::mpsc::sync_channel;
 use std::sync::{Arc, Mutex};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use gpugate_rules::{Outcome, Placement};
+use gpugate_rules::{FreshReason, Outcome, Placement, ProblemRecord};
 
 use super::dispatcher::Dispatcher;
-use super::job::{Choice, JobDetails, JobUpdate, Launch};
+use super::job::{Choice, JobDetails, JobUpdate, PoolState};
+use super::launch::Launch;
 use crate::console::{Caller, Console};
-use crate::execution::{ExecRequest, Execution, Executor};
+use crate::execution::{EarlierTest, ExecRequest, Execution, Executor};
 use crate::lease::LongWait;
 use crate::protocol::Reuse;
 use crate::scheduler::{Event, Job, JobId, Needs, PoolId, Sharing};
@@ -21,7 +22,7 @@ const OUTPUT_BACKLOG: usize = 16;
 
 pub(crate) struct BinaryPool {
     id: PoolId,
-    launch: Arc<Launch>,
+    state: Arc<PoolState>,
     dispatcher: Arc<Dispatcher>,
 }
 
@@ -32,12 +33,9 @@ fn next_number() -> u64 {
 
 impl BinaryPool {
     pub fn new(dispatcher: Arc<Dispatcher>, launch: Launch) -> Self {
-        Self { id: PoolId(next_number()), launch: Arc::new(launch), dispatcher }
-    }
-
-    /// Lets its workers go, since no further test is expected.
-    pub fn finish(&self) {
-        self.dispatcher.dispatch(Event::PoolFinished(self.id));
+        let (habits, problems, unchecked) = Default::default();
+        let state = Arc::new(PoolState { launch, habits, problems, unchecked });
+        Self { id: PoolId(next_number()), state, dispatcher }
     }
 
     fn execute_when_resumed(
@@ -55,7 +53,7 @@ impl BinaryPool {
     }
 
     fn job(&self, request: &ExecRequest<'_>) -> Job {
-        let suite = &self.launch.suite;
+        let Launch { suite, reuse, .. } = &self.state.launch;
         let keys = |placement: &Placement| {
             placement
                 .devices
@@ -65,15 +63,24 @@ impl BinaryPool {
         };
         let needs = Needs {
             pool: self.id,
-            sharing: if self.launch.reuse == Reuse::Warm {
-                request.sharing
-            } else {
-                Sharing::Fresh
+            sharing: match reuse {
+                Reuse::Never if !request.sharing.is_fresh() => {
+                    Sharing::Fresh(FreshReason::Isolated)
+                }
+                _ => request.sharing,
             },
             choices: request.placements.iter().map(keys).collect(),
             exclusive: request.plan.exclusive,
         };
-        Job { id: JobId(next_number()), needs, planned: suite.gpu_tests }
+        let planned = match needs.sharing {
+            Sharing::ExpectedFailures => suite.counts.expected_failures,
+            _ => suite.counts.warm,
+        };
+        let habits = self.state.habits.lock().expect("no holder panics");
+        let room =
+            |placement: &Placement| habits.most_workers(suite.least_memory(&placement.devices));
+        let most_workers = request.placements.iter().map(room).fold(0, u32::saturating_add);
+        Job { id: JobId(next_number()), needs, planned, most_workers }
     }
 }
 
@@ -86,16 +93,21 @@ impl Executor for BinaryPool {
         let job = self.job(request);
         let choice = |(index, placement): (usize, &Placement)| Choice {
             devices: placement.devices.clone(),
-            task: request.task(index),
+            test: Arc::new(EarlierTest {
+                task: request.task(index),
+                variables: request.variables.clone(),
+                timeout: request.plan.timeout,
+                serial: request.plan.serial.clone(),
+            }),
+            expectation: request.expectation(index),
         };
         let (sender, updates) = sync_channel(OUTPUT_BACKLOG);
         let details = Arc::new(JobDetails {
-            launch: self.launch.clone(),
+            pool: self.state.clone(),
             claim: ExecRequest { sharing: job.needs.sharing, ..*request }.claim(),
-            reuse: if job.needs.sharing == Sharing::Fresh { Reuse::Never } else { Reuse::Warm },
+            sharing: job.needs.sharing,
             choices: request.placements.iter().enumerate().map(choice).collect(),
-            variables: request.variables.clone(),
-            timeout: request.plan.timeout,
+            preceded_by: request.preceded_by.cloned(),
             caller: Mutex::new(Caller::Waiting),
             updates: sender,
         });
@@ -127,6 +139,17 @@ impl Executor for BinaryPool {
                     wait.mention(&self.dispatcher.ledger, claim, console);
                 }
             }
+        }
+    }
+
+    fn finish(&self) -> Vec<ProblemRecord> {
+        loop {
+            // Again each time, for a worker that was still busy.
+            self.dispatcher.dispatch(Event::PoolFinished(self.id));
+            if Arc::strong_count(&self.state.unchecked) == 1 {
+                return self.state.problems.take();
+            }
+            std::thread::sleep(Duration::from_millis(1));
         }
     }
 }

@@ -1,47 +1,36 @@
 //! What a test's own thread hands to a worker's thread, and what it gets back.
 
-use std::ffi::OsString;
-use std::path::PathBuf;
 use std::sync::mpsc::SyncSender;
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
 
 use gpugate_rules::Outcome;
 
+use super::habits::Habits;
+use super::launch::Launch;
 use crate::console::{Caller, Console};
-use crate::execution::Execution;
+use crate::execution::{EarlierTest, Execution, Expectation, Problems};
 use crate::lease::queue::Claim;
-use crate::planning::Suite;
-use crate::protocol::{Reuse, Task, Variables};
-use crate::sys::{Outputs, Stream};
+use crate::scheduler::Sharing;
+use crate::sys::Stream;
 
-/// How one binary's workers are started.
-#[derive(Debug)]
-pub(crate) struct Launch {
-    pub suite: Suite,
-    pub program: PathBuf,
-    /// None if workers are like this process.
-    pub surroundings: Option<Surroundings>,
-    pub outputs: Outputs,
-    pub reuse: Reuse,
-}
-
-/// A process's working directory and environment.
-#[derive(Debug)]
-pub(crate) struct Surroundings {
-    pub folder: PathBuf,
-    pub environment: Vec<(OsString, OsString)>,
+/// What the threads of one binary's pool share.
+pub(super) struct PoolState {
+    pub launch: Launch,
+    pub habits: Mutex<Habits>,
+    pub problems: Problems,
+    /// Each worker holds a clone from its first test until its exit has been checked.
+    pub unchecked: Arc<()>,
 }
 
 /// All that is needed to run a job, or to start a worker that suits it.
 pub(super) struct JobDetails {
-    pub launch: Arc<Launch>,
+    pub pool: Arc<PoolState>,
     pub claim: Option<Claim>,
-    pub reuse: Reuse,
+    pub sharing: Sharing,
     /// One for each of the request's placements.
     pub choices: Vec<Choice>,
-    pub variables: Variables,
-    pub timeout: Option<Duration>,
+    /// A test to run first in the same process.
+    pub preceded_by: Option<Arc<EarlierTest>>,
     /// Kept up to date by the test's own thread.
     pub caller: Mutex<Caller>,
     pub updates: SyncSender<JobUpdate>,
@@ -50,7 +39,8 @@ pub(super) struct JobDetails {
 /// Devices that a job may have, and what is to run on them.
 pub(super) struct Choice {
     pub devices: Vec<usize>,
-    pub task: Task,
+    pub test: Arc<EarlierTest>,
+    pub expectation: Option<Expectation>,
 }
 
 pub(super) enum JobUpdate {

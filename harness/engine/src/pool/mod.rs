@@ -6,9 +6,14 @@
 
 mod binary_pool;
 mod dispatcher;
+mod habits;
 mod job;
+mod launch;
+mod process;
+mod shared;
 mod worker;
 
 pub(crate) use binary_pool::BinaryPool;
 pub(crate) use dispatcher::Dispatcher;
-pub(crate) use job::{Launch, Surroundings};
+pub(crate) use launch::{Launch, Surroundings};
+pub(crate) use shared::SharedProcess;

@@ -3,11 +3,13 @@
 mod machine_file;
 mod record_file;
 mod settings;
+mod target;
 pub(crate) mod text_file;
 mod workspace;
 
 pub use machine_file::read_machine_file;
 pub use record_file::RecordFile;
 pub use settings::{Isolation, Settings};
+pub use target::{BuiltFrom, crate_of, sources_of};
 pub use text_file::{MAX_FILE_SIZE, TextFile};
 pub use workspace::Workspace;

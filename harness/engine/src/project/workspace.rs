@@ -18,6 +18,7 @@ use crate::files::files_in;
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
     paths: Paths,
+    pub(crate) workers: Workers,
     /// The named conditions.
     pub conditions: Names,
     /// For `nvbug` or a tracker's key, the address of a bug, with `{id}` for its number.
@@ -30,6 +31,13 @@ struct Paths {
     skiplists: Option<toml::Spanned<PathBuf>>,
     machines: Option<PathBuf>,
     output: Option<PathBuf>,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Workers {
+    /// The variables that tests may leave changed in a worker.
+    pub keep_env: Vec<toml::Spanned<String>>,
 }
 
 /// A cargo workspace.
@@ -96,6 +104,11 @@ impl Workspace {
             && !root.join(folder.get_ref()).is_dir()
         {
             return Err(source.error(&Diagnostic::new("there is no such folder", folder.span())));
+        }
+        let is_no_name = |name: &str| name.is_empty() || name.contains(['=', '*', ' ', '\0']);
+        if let Some(name) = config.workers.keep_env.iter().find(|it| is_no_name(it.get_ref())) {
+            let mistake = Diagnostic::new("this is not a variable's name", name.span());
+            return Err(source.error(&mistake.hint("give each name in full, as in \"RUST_LOG\"")));
         }
         Ok(Self { root, config })
     }

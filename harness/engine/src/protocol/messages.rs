@@ -4,16 +4,23 @@ use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 use std::time::UNIX_EPOCH;
 
-use gpugate_capabilities::driver::DeviceId;
-use gpugate_rules::{Attempt, Judgement};
+use gpugate_capabilities::driver::{DeviceId, PoolSettings};
+use gpugate_rules::{Attempt, Judgement, Leftover};
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Context, Result};
 use crate::files::digest;
 use crate::sys::Stream;
 
-/// A client's one message to the keeper. Its attachment is the client's surroundings, and then its
-/// own variables.
+/// The one message that a connection to the keeper carries.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) enum ToKeeper {
+    Run(TestRequest),
+    /// The run is over: let every worker exit, and answer once their exits have been recorded.
+    Finish,
+}
+
+/// A client's test. The attachment is the client's surroundings, and then its own variables.
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct TestRequest {
     pub test: String,
@@ -49,6 +56,8 @@ pub(crate) enum KeeperReply {
     /// The test printed the attachment.
     Output(Stream),
     Verdict(Box<Judgement>),
+    /// The answer to [`ToKeeper::Finish`].
+    Finished,
 }
 
 /// The first message to a worker. Its attachment is the machine and the named conditions, as JSON.
@@ -62,6 +71,8 @@ pub struct WorkerSetup {
     pub lease: Option<PathBuf>,
     /// The devices to create contexts on.
     pub devices: Vec<LeasedDevice>,
+    /// The variables that tests may leave changed.
+    pub keep_env: Vec<String>,
 }
 
 /// Whether a worker serves more than one test.
@@ -72,6 +83,8 @@ pub enum Reuse {
     /// It serves one. It makes none of the checks between tests, some of which the driver refuses
     /// and compute-sanitizer would then report.
     Never,
+    /// It runs many at once, as libtest does, and looks for nothing.
+    Concurrent,
 }
 
 /// A device that a test has been given.
@@ -105,10 +118,12 @@ pub struct Task {
     pub iterations: NonZeroU32,
     /// Whether it fails if device memory stays allocated.
     pub leak_check: bool,
+    /// Whether it is expected to panic, so that a panic does not count as left behind.
+    pub expects_panic: bool,
 }
 
 /// A function of a test binary, by its index among those of its kind.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Function {
     /// A test's body.
     Test(usize),
@@ -124,20 +139,61 @@ pub enum FromWorker {
     /// It cannot start, for this reason.
     Unable(String),
     /// It has run a task.
-    Finished(TaskReport),
+    Finished(Function, TaskReport),
+    /// Its exit handlers have run. Only the driver's teardown is left, which no one need wait for.
+    Exiting,
 }
 
 /// What came of a task.
 #[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct TaskReport {
     /// What the function did.
     pub attempt: Attempt,
     /// What it returned, if it is a fact.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub answer: Option<bool>,
-    /// What it left behind, if the worker must not serve another test.
-    pub left_behind: Option<String>,
-    /// How much less device memory is free than when the worker started.
-    pub memory_gone: u64,
+    /// Whether it returned an error that it could only print, as a plain `#[test]` does.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub printed_its_error: bool,
+    /// Something that it left behind and that no worker may keep.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub leftover: Option<Leftover>,
+    /// What else the worker now has that it did not start with.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub acquired: Vec<Acquired>,
+}
+
+/// Something that a worker may keep, if it turns out to be the set-up of the suite's runtime.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Acquired {
+    /// A busy thread, with its name if it has one.
+    Thread(Option<String>),
+    /// Changed settings of the memory pools.
+    PoolSettings(Vec<PoolSettings>),
+    /// Device memory.
+    Memory(MemoryUse),
+}
+
+/// The device memory that a worker has taken since it started, in bytes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct MemoryUse {
+    /// How much.
+    pub taken: u64,
+    /// Whether that could only be measured for the whole device, and so includes other processes.
+    pub is_device_wide: bool,
+    /// How much of the device is still free.
+    pub free: u64,
+}
+
+impl MemoryUse {
+    /// A generous figure for what a context takes of a device's memory.
+    pub const CONTEXT: u64 = 768 << 20;
+
+    /// How much any worker may keep of a device of this size, with no questions asked.
+    pub fn allowance(device_memory: u64) -> u64 {
+        (device_memory / 8).min(1 << 30)
+    }
 }
 
 /// Tells one build of a program from the next.

@@ -1,8 +1,8 @@
-//! What gpugate's processes say to each other, in the frames of [`wire`](crate::wire).
+//! What gpugate's processes say to each other, in the frames of `wire.rs`.
 //!
 //! | From, to | Messages |
 //! |---|---|
-//! | Client, keeper | [`TestRequest`], answered by [`KeeperReply`]s |
+//! | Client, keeper | `ToKeeper`, answered by `KeeperReply`s |
 //! | Pool, worker | [`WorkerSetup`] and then [`ToWorker`], answered by [`FromWorker`] |
 //! | Planner, child of the probe | The probe's `Question`, answered by its `Update`s |
 
@@ -11,9 +11,10 @@ mod role;
 mod variables;
 
 pub use messages::{
-    BuildStamp, FromWorker, Function, LeasedDevice, Reuse, Task, TaskReport, ToWorker, WorkerSetup,
+    Acquired, BuildStamp, FromWorker, Function, LeasedDevice, MemoryUse, Reuse, Task, TaskReport,
+    ToWorker, WorkerSetup,
 };
-pub(crate) use messages::{IgnoredTests, Invocation, KeeperReply, TestRequest};
+pub(crate) use messages::{IgnoredTests, Invocation, KeeperReply, TestRequest, ToKeeper};
 pub use role::{BINARY_MARKER, Role};
 pub(crate) use variables::Variables;
 pub use variables::entries;

@@ -3,7 +3,8 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use gpugate_rules::Outcome;
+use gpugate_rules::{FreshReason, Outcome};
+use serde::{Deserialize, Serialize};
 
 use crate::lease::queue::{Demand, DeviceKey};
 
@@ -19,12 +20,20 @@ pub(crate) struct WorkerId(pub u64);
 pub(crate) struct PoolId(pub u64);
 
 /// Which other tests a job may share a process with.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) enum Sharing {
     /// Any that have left nothing behind.
     Warm,
+    /// Only those that are expected to panic too, since a panic may poison what tests share.
+    ExpectedFailures,
     /// None.
-    Fresh,
+    Fresh(FreshReason),
+}
+
+impl Sharing {
+    pub fn is_fresh(self) -> bool {
+        matches!(self, Self::Fresh(_))
+    }
 }
 
 /// What a job asks of its worker.
@@ -49,6 +58,8 @@ pub(crate) struct Job {
     pub needs: Needs,
     /// How many jobs like it the binary has, unless a filter leaves some out.
     pub planned: u32,
+    /// How many workers like its own the devices have room for, given what each keeps in caches.
+    pub most_workers: u32,
 }
 
 /// Whether a worker can serve another test.

@@ -218,7 +218,7 @@ impl Scheduler {
         for at in 0..self.queue.len() {
             let job = &self.queue[at].job;
             let mut suitable = self.workers.iter().filter(|worker| worker.suits(job));
-            let has_one = match job.needs.takes_devices() || job.needs.sharing == Sharing::Fresh {
+            let has_one = match job.needs.takes_devices() || job.needs.sharing.is_fresh() {
                 true => suitable.next().is_some(),
                 // A worker with no device costs next to nothing, so no job waits behind another.
                 false => suitable.filter(|it| !it.is_ready()).count() > self.alike_before(at),
@@ -239,7 +239,7 @@ impl Scheduler {
         for at in 0..self.queue.len() {
             let Waiting { job, since } = &self.queue[at];
             let needs = &job.needs;
-            let is_shared = needs.sharing != Sharing::Fresh && needs.takes_devices();
+            let is_shared = !needs.sharing.is_fresh() && needs.takes_devices();
             if !is_shared || self.alike_before(at) > 0 {
                 continue;
             }
@@ -254,9 +254,10 @@ impl Scheduler {
                 planned: job.planned,
                 has_unused_devices: needs.choices.iter().any(|set| !set.iter().any(is_used)),
             };
+            let room = job.most_workers.saturating_sub(suitable.len() as u32);
             let key = (needs.pool, needs.sharing);
             backlogged.extend((ready > 0).then_some(key));
-            let extra = self.paces.entry(key).or_default().extra_workers(backlog, now);
+            let extra = self.paces.entry(key).or_default().extra_workers(backlog, now).min(room);
             // An exclusive job's second worker could only wait for its first, unless on other devices.
             if !needs.exclusive || backlog.has_unused_devices {
                 (0..extra).for_each(|_| self.start(at, Admission::IfFree, now));
@@ -274,7 +275,7 @@ impl Scheduler {
         self.workers.push(Worker {
             id,
             offer: job.needs.clone(),
-            reserved_for: (job.needs.sharing == Sharing::Fresh).then_some(job.id),
+            reserved_for: job.needs.sharing.is_fresh().then_some(job.id),
             state: State::Leasing,
             since: now,
             must_leave: false,

@@ -12,7 +12,7 @@ mod child;
 mod inspect;
 mod wiring;
 
-pub(crate) use basics::private_folder;
+pub(crate) use basics::{create_private, private_folder};
 pub use basics::{describe_exit, environment, exit_now, replace_process};
 pub use channel::Channel;
 pub(crate) use child::{Child, suspend_children_with_this_process};

@@ -88,6 +88,9 @@ pub struct RunPlan {
     /// Whether it has its process alone.
     #[serde(skip_serializing_if = "is_default")]
     pub isolated: bool,
+    /// The names under which it must not overlap with other tests, in order.
+    #[serde(skip_serializing_if = "is_default")]
+    pub serial: Vec<String>,
     /// Whether it must fault the device.
     #[serde(skip_serializing_if = "is_default")]
     pub expect_fault: bool,
@@ -145,6 +148,12 @@ pub struct FlakyRule {
 }
 
 impl RunPlan {
+    /// Whether it asks for nothing, so that the test can run just as it would without gpugate.
+    pub fn asks_for_nothing(&self) -> bool {
+        let (placements, must_run_in) = (vec![Placement::default()], self.must_run_in.clone());
+        *self == Self { placements, must_run_in, ..Self::default() }
+    }
+
     /// How many copies run at once on `placement`, if the run as a whole asks for `asked`.
     pub fn copies(&self, placement: &Placement, asked: NonZeroU32) -> NonZeroU32 {
         match placement.thread_unsafe {

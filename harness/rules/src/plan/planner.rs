@@ -1,10 +1,11 @@
 //! Applies a test's rules to a machine.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use gpugate_capabilities::{Condition, Evidence, Machine, Names, Scope, Truth};
 
-use super::{Plan, RunPlan};
+use super::{Plan, Reason, RunPlan};
 use crate::{GpuCount, Harness, Marker, Rule};
 
 /// A skip often hides a hang, so a test that runs in spite of one always has a limit.
@@ -137,8 +138,18 @@ impl<'a> Planner<'a> {
             Marker::MaxThreads(count) => Some(count),
             _ => None,
         });
+        let serial = rules.iter().filter_map(|rule| match &rule.marker {
+            Marker::Serial(name) => Some(name.clone()),
+            _ => None,
+        });
+        if has(Marker::LeakCheck) && placements[0].devices.is_empty() {
+            let why =
+                "`leak_check` cannot be made, as this test takes no device: give it `gpus = 1`";
+            return Ok(Plan::Refuse(Reason::new(why)));
+        }
         Ok(Plan::Run(RunPlan {
             placements,
+            serial: BTreeSet::from_iter(serial).into_iter().collect(),
             each,
             threads: closest(&rules, |marker| match marker {
                 Marker::Threads(count) => Some(*count),

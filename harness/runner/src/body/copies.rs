@@ -1,8 +1,9 @@
 //! Runs a body as several copies at once, each on a new thread.
 
 use std::cell::Cell;
-use std::sync::{Condvar, Mutex, MutexGuard};
-use std::thread;
+use std::io;
+use std::sync::{Condvar, Mutex, MutexGuard, OnceLock};
+use std::thread::{self, ScopedJoinHandle};
 
 use gpugate_rules::Outcome;
 
@@ -68,42 +69,64 @@ impl Gathering {
         }
     }
 
-    fn leave(&mut self, passed: bool) {
+    /// Says whether this copy was the last to run.
+    fn leave(&mut self, passed: bool) -> bool {
         self.running -= 1;
         self.is_broken |= !passed;
         self.release_if_all_wait();
+        self.running == 0
     }
 }
 
+/// What the copies run.
+#[derive(Clone, Copy)]
+pub(super) struct Body<'a> {
+    /// Each copy runs this. There is no outcome if it was ended because another copy had.
+    pub run: &'a (dyn Fn() -> Option<Outcome> + Sync),
+    /// The last copy to end then runs this on its thread, where a runtime may keep its stream. It
+    /// gives an outcome only if it fails.
+    pub after_all: &'a (dyn Fn() -> Option<Outcome> + Sync),
+}
+
 /// Runs `count` copies of `body`, released together, and gives the outcomes that they have.
-pub(super) fn run(
-    name: &str,
-    count: usize,
-    has_device: bool,
-    body: impl Fn() -> Option<Outcome> + Copy + Send + 'static,
-) -> Vec<Outcome> {
+pub(super) fn run(name: &str, count: usize, has_device: bool, body: Body<'_>) -> Vec<Outcome> {
     *gathering() = Gathering { count, running: count, waiting: 0, round: 0, is_broken: false };
     // Several copies must spread out, or they would not run at once. Tests with no device keep
     // every processor busy, and would only queue for one.
     let waiter = (count == 1 && has_device).then(Waiter::hold).flatten();
-    let start = |index| {
-        let started = thread::Builder::new().name(name.to_owned()).spawn(move || {
-            INDEX.set(Some(index));
-            let outcome = release(waiter).or_else(|| gather().then(body).flatten());
-            gathering().leave(outcome == Some(Outcome::Passed));
-            // If this is refused, the waiter only wakes somewhere colder.
-            waiter.map(|waiter| waiter.tie_here());
-            outcome
-        });
-        started.inspect_err(|_| gathering().leave(false))
+    let afterwards = OnceLock::new();
+    let copy = |index| {
+        INDEX.set(Some(index));
+        let outcome = release(waiter).or_else(|| gather().then(body.run).flatten());
+        let is_last = gathering().leave(outcome == Some(Outcome::Passed));
+        if is_last {
+            afterwards.get_or_init(body.after_all);
+        }
+        // If this is refused, the waiter only wakes somewhere colder.
+        waiter.map(|waiter| waiter.tie_here());
+        outcome
     };
-    let threads: Vec<_> = (0..count).map(start).collect();
-    let finish = |thread: std::io::Result<thread::JoinHandle<_>>| match thread.map(|t| t.join()) {
-        Ok(Ok(outcome)) => outcome,
-        Ok(Err(_)) => Some(Outcome::NotRun("the test's thread panicked outside its body".into())),
-        Err(error) => Some(Outcome::NotRun(format!("cannot start a thread: {error}"))),
-    };
-    let mut outcomes: Vec<Outcome> = threads.into_iter().filter_map(finish).collect();
+    let mut outcomes: Vec<Outcome> = thread::scope(|scope| {
+        let start = |index| {
+            let started = thread::Builder::new()
+                .name(name.to_owned())
+                .spawn_scoped(scope, move || copy(index));
+            started.inspect_err(|_| _ = gathering().leave(false))
+        };
+        let finish = |thread: io::Result<ScopedJoinHandle<'_, _>>| match thread.map(|it| it.join())
+        {
+            Ok(Ok(outcome)) => outcome,
+            Ok(Err(_)) => {
+                Some(Outcome::NotRun("the test's thread panicked outside its body".into()))
+            }
+            Err(error) => Some(Outcome::NotRun(format!("cannot start a thread: {error}"))),
+        };
+        Vec::from_iter((0..count).map(start)).into_iter().filter_map(finish).collect()
+    });
+    // A body that has failed may well have broken what runs after it, and that says nothing new.
+    if !outcomes.iter().any(|outcome| matches!(outcome, Outcome::Failed(..))) {
+        outcomes.extend(afterwards.into_inner().flatten());
+    }
     outcomes.extend(release(waiter));
     outcomes
 }

@@ -9,4 +9,4 @@ mod leak;
 pub(crate) mod panics;
 
 pub use ending::{FactResult, TestResult, skip};
-pub(crate) use execute::execute;
+pub(crate) use execute::{execute, execute_beside_others};

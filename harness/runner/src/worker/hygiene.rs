@@ -1,41 +1,57 @@
 //! Looks for anything that a test left behind for the next one to trip over.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use gpugate_capabilities::driver::{ContextSettings, Contexts, CudaError, Memory};
+use gpugate_engine::protocol::{Acquired, MemoryUse, Task, entries};
 use gpugate_engine::sys;
-use gpugate_rules::{Attempt, Outcome};
+use gpugate_rules::{Attempt, Failure, Leftover, Outcome};
 
 use super::threads::Threads;
 use crate::body::panics;
 use crate::leased::LeasedDevices;
 use crate::process_state;
 
-/// More than this in the memory pools is taken for a leak, not a cache.
-const MAX_POOL_USE: u64 = 256 << 20;
-
 /// The worker as it was before any test.
 pub(super) struct Hygiene {
-    contexts: Option<&'static Contexts>,
-    device: Option<Result<(ContextSettings, Memory), String>>,
+    leased: &'static LeasedDevices,
+    device: Option<Result<DeviceState, Leftover>>,
     environment: Vec<u8>,
+    keep_env: Vec<String>,
     folder: Option<PathBuf>,
     outputs: [Option<(u64, u64)>; 2],
     threads: Threads,
 }
 
-fn device_state(contexts: &Contexts) -> Result<(ContextSettings, Memory), String> {
-    let state = || Ok::<_, CudaError>((contexts.settings()?, contexts.memory()?));
-    state().map_err(|error| format!("a device that cannot be inspected: {error}"))
+#[derive(Clone)]
+struct DeviceState {
+    settings: ContextSettings,
+    memory: Memory,
+}
+
+impl DeviceState {
+    fn of(contexts: &Contexts) -> Result<Self, Leftover> {
+        let read = || {
+            Ok::<_, CudaError>(Self { settings: contexts.settings()?, memory: contexts.memory()? })
+        };
+        read().map_err(|error| {
+            Leftover::Setting(format!("the device, which cannot be inspected: {error}"))
+        })
+    }
+}
+
+fn refuse_if(is_there: bool, leftover: Leftover) -> Result<(), Leftover> {
+    if is_there { Err(leftover) } else { Ok(()) }
 }
 
 impl Hygiene {
-    pub fn new(leased: &'static LeasedDevices) -> Self {
-        let contexts = leased.contexts.as_ref();
+    pub fn new(leased: &'static LeasedDevices, keep_env: Vec<String>) -> Self {
         Self {
-            contexts,
-            device: contexts.map(device_state),
+            leased,
+            device: leased.contexts.as_ref().map(DeviceState::of),
             environment: sys::environment(),
+            keep_env,
             folder: std::env::current_dir().ok(),
             outputs: process_state::outputs(),
             threads: Threads::now(),
@@ -47,29 +63,67 @@ impl Hygiene {
         self.environment = sys::environment();
     }
 
-    /// How much device memory has gone since the start, or else what the test left behind.
-    pub fn inspect(&self, attempt: &Attempt) -> Result<u64, String> {
-        let found =
-            |is_there: bool, what: &str| if is_there { Err(what.to_owned()) } else { Ok(()) };
-        found(attempt.fault.is_some(), "a fault on the device")?;
-        found(panics::has_unwound(), "a panic")?;
-        found(attempt.outcomes != [Outcome::Passed], "a failure")?;
-        found(sys::environment() != self.environment, "a changed environment")?;
-        found(std::env::current_dir().ok() != self.folder, "a changed working directory")?;
-        found(process_state::outputs() != self.outputs, "a closed or redirected output")?;
-        found(process_state::has_children(), "a child process")?;
-        let mut memory_gone = 0;
-        if let (Some(contexts), Some(first)) = (self.contexts, &self.device) {
-            let ((first_settings, first_memory), (settings, memory)) =
-                (first.as_ref()?, device_state(contexts)?);
-            if let Some(what) = settings.difference(first_settings) {
-                return Err(format!("a change in {what}"));
-            }
-            found(memory.pool_used > MAX_POOL_USE, "much memory in a pool")?;
-            memory_gone = first_memory.free.saturating_sub(memory.free);
-        }
+    /// What the worker has acquired and might keep, or else what the task left that it cannot.
+    pub fn inspect(&mut self, task: &Task, attempt: &Attempt) -> Result<Vec<Acquired>, Leftover> {
+        refuse_if(attempt.fault.is_some(), Leftover::Fault)?;
+        let is_harmless = |outcome: &Outcome| match outcome {
+            Outcome::Passed | Outcome::Skipped(_) => true,
+            Outcome::Failed(Failure::Fail, _) => task.expects_panic,
+            _ => false,
+        };
+        refuse_if(!attempt.outcomes.iter().all(is_harmless), Leftover::Failure)?;
+        refuse_if(panics::has_unwound() && !task.expects_panic, Leftover::Panic)?;
+        self.inspect_environment()?;
+        refuse_if(std::env::current_dir().ok() != self.folder, Leftover::WorkingDirectory)?;
+        refuse_if(process_state::outputs() != self.outputs, Leftover::Output)?;
+        refuse_if(process_state::has_children(), Leftover::ChildProcess)?;
+        let mut acquired = self.inspect_devices()?;
         // Last, since the test's own thread takes a moment to go.
-        found(self.threads.any_new_is_busy(), "a busy thread")?;
-        Ok(memory_gone)
+        acquired.extend(self.threads.busy(&task.name).map(Acquired::Thread));
+        Ok(acquired)
+    }
+
+    fn inspect_environment(&mut self) -> Result<(), Leftover> {
+        let now = sys::environment();
+        if now != self.environment {
+            let [before, after] =
+                [&self.environment, &now].map(|it| BTreeSet::from_iter(entries(it)));
+            for entry in before.symmetric_difference(&after).map(|entry| entry.to_string_lossy()) {
+                let name = entry.split('=').next().unwrap_or_default().to_owned();
+                refuse_if(!self.keep_env.contains(&name), Leftover::Variable(name))?;
+            }
+            self.environment = now;
+        }
+        Ok(())
+    }
+
+    fn inspect_devices(&self) -> Result<Vec<Acquired>, Leftover> {
+        let (Some(contexts), Some(first)) = (&self.leased.contexts, &self.device) else {
+            return Ok(Vec::new());
+        };
+        let (first, now) = (first.as_ref().map_err(Clone::clone)?, DeviceState::of(contexts)?);
+        if let Some(what) = now.settings.difference(&first.settings) {
+            return Err(Leftover::Setting(what.to_owned()));
+        }
+        let pools = Some(now.settings.pools()).filter(|pools| *pools != first.settings.pools());
+        let memory = self.memory_use(first.memory, now.memory);
+        Ok(pools
+            .map(Acquired::PoolSettings)
+            .into_iter()
+            .chain(memory.map(Acquired::Memory))
+            .collect())
+    }
+
+    /// The memory that this worker has taken, if that may be more than any worker is allowed.
+    fn memory_use(&self, first: Memory, now: Memory) -> Option<MemoryUse> {
+        let devices = self.leased.ids.len() as u64;
+        let (allowance, free) = (MemoryUse::allowance(now.total / devices), now.free / devices);
+        // NVML takes 20 ms to start, and is not needed while the whole device holds little.
+        if now.total - now.free <= allowance + MemoryUse::CONTEXT {
+            return None;
+        }
+        let own = self.leased.own_memory().map(|held| held.saturating_sub(MemoryUse::CONTEXT));
+        let taken = own.unwrap_or(first.free.saturating_sub(now.free));
+        (taken > allowance).then_some(MemoryUse { taken, is_device_wide: own.is_none(), free })
     }
 }

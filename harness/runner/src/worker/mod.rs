@@ -6,3 +6,5 @@ mod serve;
 mod threads;
 
 pub(crate) use serve::main;
+#[cfg(all(target_os = "linux", target_env = "gnu", not(miri)))]
+pub(crate) use serve::report_exit;

@@ -2,6 +2,7 @@
 
 use std::io;
 use std::process::ExitCode;
+use std::sync::{Mutex, OnceLock};
 use std::time::Duration;
 
 use gpugate_engine::Lease;
@@ -20,13 +21,27 @@ const SPARE_PROCESSORS: usize = 8;
 /// another processor, with cold caches.
 const STAY_AWAKE: Duration = Duration::from_micros(300);
 
+/// It lasts until the very end of the process, which is reported on it.
+static CHANNEL: OnceLock<(Channel, u32)> = OnceLock::new();
+
 pub(crate) fn main() -> ExitCode {
-    let served = Channel::take().and_then(|channel| serve(&channel));
+    let taken =
+        Channel::take().map(|channel| &CHANNEL.get_or_init(|| (channel, std::process::id())).0);
+    let served = taken.and_then(serve);
     Channel::kill_children();
     if served.is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }
 
-fn serve(channel: &Channel) -> io::Result<()> {
+/// Tells the pool that every exit handler has run, if this process is a worker and not a fork of one.
+/// Where nothing calls this, the pool waits for the whole exit.
+#[cfg(all(target_os = "linux", target_env = "gnu", not(miri)))]
+pub(crate) fn report_exit() {
+    if let Some((channel, _)) = CHANNEL.get().filter(|(_, pid)| *pid == std::process::id()) {
+        channel.send(&FromWorker::Exiting).ok();
+    }
+}
+
+fn serve(channel: &'static Channel) -> io::Result<()> {
     let frame = channel.receive(Duration::ZERO)?;
     let setup: WorkerSetup = frame.message()?;
     let machine = LazyMachine::leak(frame.attachment);
@@ -40,9 +55,19 @@ fn serve(channel: &Channel) -> io::Result<()> {
         Ok(leased) => leased,
         Err(why) => return channel.send(&FromWorker::Unable(why)),
     };
-    let mut hygiene = (setup.reuse == Reuse::Warm).then(|| Hygiene::new(leased));
+    let hygiene = (setup.reuse == Reuse::Warm).then(|| Hygiene::new(leased, setup.keep_env));
     channel.send(&FromWorker::Ready)?;
+    match setup.reuse {
+        Reuse::Concurrent => serve_all_at_once(channel, leased),
+        Reuse::Warm | Reuse::Never => serve_in_turn(channel, leased, hygiene),
+    }
+}
 
+fn serve_in_turn(
+    channel: &Channel,
+    leased: &'static LeasedDevices,
+    mut hygiene: Option<Hygiene>,
+) -> io::Result<()> {
     let stays_awake = hygiene.is_some()
         && leased.contexts.is_some()
         && std::thread::available_parallelism().is_ok_and(|count| count.get() >= SPARE_PROCESSORS);
@@ -56,11 +81,32 @@ fn serve(channel: &Channel) -> io::Result<()> {
         }
         let mut report = body::execute(&task, leased);
         process_state::flush_output();
-        match hygiene.as_ref().map_or(Ok(0), |hygiene| hygiene.inspect(&report.attempt)) {
-            Ok(memory_gone) => report.memory_gone = memory_gone,
-            Err(what) => report.left_behind = Some(what),
+        match hygiene.as_mut().map(|hygiene| hygiene.inspect(&task, &report.attempt)) {
+            Some(Ok(acquired)) => report.acquired = acquired,
+            Some(Err(leftover)) => report.leftover = Some(leftover),
+            None => {}
         }
-        channel.set_busy(report.left_behind.is_some());
-        channel.send(&FromWorker::Finished(report))?;
+        channel.set_busy(report.leftover.is_some());
+        channel.send(&FromWorker::Finished(task.function, report))?;
     }
+}
+
+/// Starts a thread for each task as it comes, as libtest would.
+fn serve_all_at_once(channel: &'static Channel, leased: &'static LeasedDevices) -> io::Result<()> {
+    static SENDING: Mutex<()> = Mutex::new(());
+    channel.set_busy(true);
+    leased.lend_to_all();
+    while let ToWorker::Run(task) = channel.receive(Duration::ZERO)?.message()? {
+        let (function, thread) =
+            (task.function, std::thread::Builder::new().name(task.name.clone()));
+        let body = thread.spawn(move || body::execute_beside_others(&task, leased))?;
+        // A body is over only when its thread's own variables have been dropped too.
+        std::thread::Builder::new().spawn(move || {
+            let report = body.join().unwrap_or_default();
+            process_state::flush_output();
+            let _one_at_a_time = SENDING.lock();
+            channel.send(&FromWorker::Finished(function, report))
+        })?;
+    }
+    Ok(())
 }

@@ -3,7 +3,7 @@
 //! A thread that is parked for good, as those of an idle pool are, does no harm. One that runs,
 //! sleeps or waits with a time limit will wake during some other test.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::os::unix::fs::MetadataExt;
@@ -13,42 +13,62 @@ use std::time::{Duration, Instant};
 const TASKS: &str = "/proc/self/task";
 /// How long a thread may take to park or to go, once its work is done.
 const GRACE: Duration = Duration::from_millis(10);
+/// Linux keeps this many bytes of a thread's name.
+const NAME_LENGTH: usize = 15;
 
-/// The threads that were there before any test.
 pub(super) struct Threads {
+    /// Those that were there before any test.
     first: HashSet<OsString>,
+    /// Those that have been found busy since, with their names if they have any.
+    busy: HashMap<OsString, Option<String>>,
     folder: Option<File>,
 }
 
-fn ids() -> impl Iterator<Item = OsString> {
-    fs::read_dir(TASKS).into_iter().flatten().flatten().map(|entry| entry.file_name())
+fn ids() -> HashSet<OsString> {
+    fs::read_dir(TASKS).into_iter().flatten().flatten().map(|entry| entry.file_name()).collect()
 }
 
 impl Threads {
     pub fn now() -> Self {
-        Self { first: ids().collect(), folder: File::open(TASKS).ok() }
+        Self { first: ids(), busy: HashMap::new(), folder: File::open(TASKS).ok() }
     }
 
-    pub fn any_new_is_busy(&self) -> bool {
+    /// The names of the busy threads that tests have started, now that `test` has ended.
+    pub fn busy(&mut self, test: &str) -> impl Iterator<Item = Option<String>> + use<'_> {
         let began = Instant::now();
-        // The folder has a link for each thread, and two more: the usual case needs no listing.
-        let links = || Some(self.folder.as_ref()?.metadata().ok()?.nlink());
-        while links() != Some(self.first.len() as u64 + 2)
-            && ids().any(|id| !self.first.contains(&id) && is_busy(&Path::new(TASKS).join(id)))
-        {
-            if began.elapsed() > GRACE {
-                return true;
+        while !self.has_only_its_first() {
+            let mut ids = ids();
+            self.busy.retain(|id, _| ids.remove(id));
+            let new = ids.into_iter().filter(|id| !self.first.contains(id));
+            let new = Vec::from_iter(new.filter_map(|id| Some((name_if_busy(&id)?, id))));
+            if new.is_empty() || began.elapsed() > GRACE {
+                // A thread that was given no name has that of the thread that started it.
+                let inherited = &test.as_bytes()[..test.len().min(NAME_LENGTH)];
+                let own = |name: Vec<u8>| {
+                    (name != inherited).then(|| String::from_utf8_lossy(&name).into())
+                };
+                self.busy.extend(new.into_iter().map(|(name, id)| (id, own(name))));
+                break;
             }
             std::thread::yield_now();
         }
-        false
+        self.busy.values().cloned()
+    }
+
+    /// The usual case needs no listing: the folder has a link for each thread, and two more.
+    fn has_only_its_first(&self) -> bool {
+        let links = self.folder.as_ref().and_then(|folder| Some(folder.metadata().ok()?.nlink()));
+        self.busy.is_empty() && links == Some(self.first.len() as u64 + 2)
     }
 }
 
-fn is_busy(thread: &Path) -> bool {
+fn name_if_busy(id: &OsString) -> Option<Vec<u8>> {
+    let thread = Path::new(TASKS).join(id);
     // One that cannot be read has gone. The driver starts some of its own on first need.
-    let is_foreign = fs::read(thread.join("comm")).is_ok_and(|name| !is_drivers(name.trim_ascii()));
-    is_foreign && !fs::read_to_string(thread.join("syscall")).is_ok_and(|call| is_parked(&call))
+    let name = fs::read(thread.join("comm")).ok()?.trim_ascii_end().to_vec();
+    let is_harmless = is_drivers(&name)
+        || fs::read_to_string(thread.join("syscall")).is_ok_and(|call| is_parked(&call));
+    (!is_harmless).then_some(name)
 }
 
 /// The driver's are named like `cuda-EvtHandlr` and `cuda00001400006`. An unnamed thread inherits

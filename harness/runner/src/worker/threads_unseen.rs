@@ -7,7 +7,7 @@ impl Threads {
         Self
     }
 
-    pub fn any_new_is_busy(&self) -> bool {
-        false
+    pub fn busy(&mut self, _test: &str) -> impl Iterator<Item = Option<String>> + use<> {
+        std::iter::empty()
     }
 }

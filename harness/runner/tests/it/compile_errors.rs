@@ -65,5 +65,5 @@ fn plain_tests_can_be_taken_over_and_the_wrong_harness_is_noticed() {
         expected.map(|(name, status)| (name.to_owned(), status)).into(),
         "{ran}"
     );
-    ran.says("it ran").says("needs `harness = false`");
+    ran.says("it ran").says("give its target `harness = false`");
 }

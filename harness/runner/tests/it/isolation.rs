@@ -39,7 +39,9 @@ fn each_fault_fails_exactly_one_test() {
         assert_eq!(ran.to_string().matches("said by").count(), 14);
         let results = ran.results();
         assert!(results.values().all(|result| !result.output.contains("said by")));
-        assert!(results["j1_depends_on_order"].judgement.message().ends_with("its worker: j0"));
+        assert!(
+            results["j1_depends_on_order"].judgement.message().contains("fails again after `j0`")
+        );
         until_nothing_is_left(&project);
     }
 }

@@ -4,8 +4,11 @@
 mod compile_errors;
 mod custom_facts;
 mod devices;
+mod drop_in;
+mod exits;
 mod expect;
 mod false_passes;
+mod habits;
 mod isolation;
 mod killing;
 mod libtest_flags;

@@ -1,5 +1,6 @@
 //! Watches the processes and files of a run from outside.
 
+use std::collections::HashSet;
 use std::fs;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
@@ -79,4 +80,10 @@ pub fn hanging(project: &Project, command: &mut Command) -> (Child, String, Stri
     let line = take_journal(project, "hanging").remove(0);
     let (worker, parent) = line.split_once(' ').unwrap();
     (run, worker.to_owned(), parent.to_owned())
+}
+
+/// How many processes ran the tests that start with `prefix`, by these lines of the journal `pids`.
+pub fn process_count(journal: &[String], prefix: &str) -> usize {
+    let lines = journal.iter().filter(|line| line.starts_with(prefix));
+    HashSet::<_>::from_iter(lines.filter_map(|line| line.rsplit(' ').next())).len()
 }

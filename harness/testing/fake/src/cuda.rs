@@ -25,7 +25,7 @@ pub struct Device {
 }
 
 impl Device {
-    fn uuid(&self) -> Uuid {
+    pub fn uuid(&self) -> Uuid {
         self.instance.map_or(self.gpu.uuid, |instance| instance.uuid)
     }
 
@@ -52,7 +52,7 @@ impl Device {
     }
 }
 
-fn unmasked() -> Vec<Device> {
+pub fn unmasked() -> Vec<Device> {
     let mut gpus: Vec<&Gpu> = SCENARIO.gpus.iter().filter(|gpu| !gpu.lost).collect();
     if std::env::var("CUDA_DEVICE_ORDER").as_deref() != Ok("PCI_BUS_ID") {
         gpus.sort_by_key(|gpu| Reverse(gpu.attributes.get(&attribute::MULTIPROCESSOR_COUNT)));

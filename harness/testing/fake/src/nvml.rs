@@ -1,11 +1,13 @@
 //! NVML, which lists GPUs in PCI order and pays no heed to CUDA's mask.
 
-use std::ffi::{c_int, c_uint};
+use std::ffi::{CStr, c_char, c_int, c_uint};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use gpugate_scenario::{Gpu, Mig, MigInstance};
+use gpugate_scenario::{Gpu, LiveContext, Mig, MigInstance};
 
-use crate::call::{Out, SCENARIO, Status, TextOut, play, put};
+use crate::call::{Out, SCENARIO, STATE, Status, TextOut, play, put};
+use crate::context::os;
+use crate::cuda;
 
 const UNINITIALIZED: c_int = 1;
 const INVALID_ARGUMENT: c_int = 2;
@@ -33,6 +35,31 @@ fn gpu(handle: usize) -> Status<&'static Gpu> {
 fn instance(handle: usize) -> Status<Option<&'static MigInstance>> {
     let Mig::Enabled(instances) = &gpu(handle)?.mig else { return Ok(None) };
     Ok(instances.iter().find(|instance| instance.slot + 1 == handle as u8))
+}
+
+fn uuid_of(handle: usize) -> Status<String> {
+    let gpu = gpu(handle)?;
+    Ok(match instance(handle)? {
+        Some(instance) => format!("MIG-{}", instance.uuid),
+        None => format!("{}{}", gpu.uuid_prefix, gpu.uuid),
+    })
+}
+
+/// An `nvmlProcessInfo_t`.
+#[repr(C)]
+struct ProcessInfo {
+    pid: c_uint,
+    used_memory: u64,
+    instance_ids: [c_uint; 2],
+}
+
+fn contexts_on(handle: usize) -> Status<Vec<LiveContext>> {
+    let uuid = instance(handle)?.map_or(gpu(handle)?.uuid, |instance| instance.uuid);
+    let number =
+        cuda::unmasked().into_iter().find(|device| device.uuid() == uuid).map(|it| it.number);
+    let mut contexts = os(STATE.live_contexts())?;
+    contexts.retain(|context| Some(context.device) == number);
+    Ok(contexts)
 }
 
 fn text(out: TextOut, capacity: c_uint, text: &[u8]) -> Status {
@@ -66,13 +93,29 @@ exports! {
         put(out, handle)
     }
 
+    fn nvmlDeviceGetHandleByUUID(uuid: *const c_char, out: Out<usize>) {
+        // SAFETY: the caller of the entry point vouches for a C string.
+        let wanted = unsafe { CStr::from_ptr(uuid) }.to_string_lossy();
+        let mut handles = (1..=gpus()?.len()).flat_map(|gpu| (gpu << 8)..=(gpu << 8) + MIG_SLOTS as usize);
+        let found = handles.find(|&handle| uuid_of(handle).is_ok_and(|uuid| uuid == wanted));
+        put(out, found.ok_or(NOT_FOUND)?)
+    }
+
+    fn nvmlDeviceGetComputeRunningProcesses_v3(handle: usize, count: &mut c_uint, out: *mut ProcessInfo) {
+        let contexts = contexts_on(handle)?;
+        if std::mem::replace(count, contexts.len() as c_uint) < *count {
+            return Err(INSUFFICIENT_SIZE);
+        }
+        for (index, LiveContext { pid, bytes, .. }) in contexts.into_iter().enumerate() {
+            let process = ProcessInfo { pid, used_memory: bytes, instance_ids: [c_uint::MAX; 2] };
+            // SAFETY: the caller has said that there is room for this many.
+            unsafe { out.add(index).write(process) };
+        }
+        Ok(())
+    }
+
     fn nvmlDeviceGetUUID(handle: usize, out: TextOut, capacity: c_uint) {
-        let gpu = gpu(handle)?;
-        let uuid = match instance(handle)? {
-            Some(instance) => format!("MIG-{}", instance.uuid),
-            None => format!("{}{}", gpu.uuid_prefix, gpu.uuid),
-        };
-        text(out, capacity, uuid.as_bytes())
+        text(out, capacity, uuid_of(handle)?.as_bytes())
     }
 
     fn nvmlDeviceGetName(handle: usize, out: TextOut, capacity: c_uint) {

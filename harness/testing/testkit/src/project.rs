@@ -36,6 +36,11 @@ pub struct Project {
     variables: Vec<(String, OsString)>,
 }
 
+fn read_fixture(file: &str) -> String {
+    let folder = repository().join("harness/testing/fixtures/tests");
+    fs::read_to_string(folder.join(file)).expect("a fixture")
+}
+
 impl Project {
     /// A package of this name, with no targets yet.
     pub fn new(name: &str) -> Self {
@@ -76,12 +81,23 @@ impl Project {
 
     /// Adds the test target of this name from `harness/testing/fixtures`.
     pub fn fixture(self, name: &str) -> Self {
-        let read = |file: &str| {
-            fs::read_to_string(repository().join("harness/testing/fixtures/tests").join(file))
-                .expect("a fixture")
-        };
-        self.file("tests/support/mod.rs", &read("support/mod.rs"))
-            .test(name, &read(&format!("{name}.rs")))
+        self.support().test(name, &read_fixture(&format!("{name}.rs")))
+    }
+
+    /// Adds the fixture of this name as an ordinary test target.
+    pub fn plain_fixture(self, name: &str) -> Self {
+        self.support().file(&format!("tests/{name}.rs"), &read_fixture(&format!("{name}.rs")))
+    }
+
+    /// Adds the fixtures' `support` module to `tests/`.
+    pub fn support(self) -> Self {
+        self.file("tests/support/mod.rs", &read_fixture("support/mod.rs"))
+    }
+
+    /// Puts its plain tests on gpugate's runner. Call it before adding a table to the manifest.
+    pub fn drop_in(self) -> Self {
+        let path = repository().join("harness/libtest");
+        self.manifest(&format!("test = {{ package = \"gpugate-libtest\", path = {path:?} }}\n"))
     }
 
     /// Adds a file.

@@ -111,6 +111,7 @@ impl Stage {
                 .unwrap_or_else(|| judge(&run, placement, &attempt));
             red.extend((judgement.verdict >= Verdict::UnexpectedPass).then(|| test.clone()));
             records.push(Record::Result(ResultRecord {
+                measured: Default::default(),
                 binary,
                 test,
                 judgement,

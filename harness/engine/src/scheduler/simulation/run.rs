@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use gpugate_rules::Outcome;
+use gpugate_rules::{FreshReason, Outcome};
 
 use super::machine::{Flaw, Machine, Pid, STEP};
 use crate::scheduler::{
@@ -85,14 +85,18 @@ impl Run {
         };
         let needs = Needs {
             pool: PoolId(machine.rng.u64(..2)),
-            sharing: if machine.one_in(6) { Sharing::Fresh } else { Sharing::Warm },
+            sharing: match machine.rng.u32(..8) {
+                0 => Sharing::Fresh(FreshReason::Isolated),
+                1 => Sharing::ExpectedFailures,
+                _ => Sharing::Warm,
+            },
             exclusive: machine.one_in(6) && !choices[0].is_empty(),
             choices,
         };
         (self.submitted, self.tests_left) = (self.submitted + 1, self.tests_left - 1);
         let id = JobId(self.submitted);
         self.open.insert(id, needs.clone());
-        self.handle(Event::Submitted(Job { id, needs, planned: 600 }), machine)
+        self.handle(Event::Submitted(Job { id, needs, planned: 600, most_workers: 4 }), machine)
     }
 
     fn give_verdict(&mut self, job: JobId) -> Result<(), String> {
@@ -165,7 +169,7 @@ impl Run {
         let suits = matches!(worker.phase, Phase::Idle)
             && (needs.pool, needs.sharing) == (worker.needs.pool, worker.needs.sharing)
             && needs.choices.contains(&process.devices)
-            && (needs.sharing != Sharing::Fresh || worker.served == 0);
+            && (!needs.sharing.is_fresh() || worker.served == 0);
         process.runs_exclusive_test = needs.exclusive;
         worker.served += 1;
         worker.phase = Phase::Busy { job, since: machine.step, until: machine.step + takes };

@@ -5,7 +5,7 @@ use std::fs::DirBuilder;
 use std::io;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
 
 use rustix::process::{self, Pid, Signal};
@@ -60,12 +60,17 @@ pub fn describe_exit(status: ExitStatus) -> String {
     }
 }
 
+/// Creates a folder, and those above it, for this user alone.
+pub(crate) fn create_private(folder: &Path) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(folder)
+}
+
 /// This user's own folder in `parent`, or in `/tmp`. No one else can enter it.
 pub(crate) fn private_folder(parent: Option<PathBuf>) -> Result<PathBuf> {
     let user = process::geteuid().as_raw();
     let folder = parent.unwrap_or_else(|| "/tmp".into()).join(format!("gpugate-{user}"));
     let made = folder.symlink_metadata().or_else(|_| {
-        DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
+        create_private(&folder)?;
         folder.symlink_metadata()
     });
     let checked =

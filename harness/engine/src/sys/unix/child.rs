@@ -109,6 +109,10 @@ impl Child {
         wire::send(self.channel.as_ref().ok_or(ErrorKind::BrokenPipe)?, message, attachment)
     }
 
+    pub fn sender(&mut self) -> io::Result<Box<dyn io::Write + Send>> {
+        Ok(Box::new(self.channel.as_ref().ok_or(ErrorKind::BrokenPipe)?.try_clone()?))
+    }
+
     /// Waits up to `limit` for something to happen, and hands output to `relay`.
     pub fn wait(
         &mut self,

@@ -3,7 +3,7 @@
 
 use std::ffi::c_void;
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
 
 use crate::error::{Context, Result};
@@ -44,11 +44,15 @@ pub fn describe_exit(status: ExitStatus) -> String {
     format!("ended with {status}")
 }
 
+/// Creates a folder, and those above it. It takes its permissions from them.
+pub(crate) fn create_private(folder: &Path) -> io::Result<()> {
+    std::fs::create_dir_all(folder)
+}
+
 /// A folder in `parent`, or in the user's own folder for temporary files.
 pub(crate) fn private_folder(parent: Option<PathBuf>) -> Result<PathBuf> {
     let folder = parent.unwrap_or_else(std::env::temp_dir).join("gpugate");
-    std::fs::create_dir_all(&folder)
-        .context("keep leases (GPUGATE_RUNTIME_DIR moves them) in", &folder)?;
+    create_private(&folder).context("keep leases (GPUGATE_RUNTIME_DIR moves them) in", &folder)?;
     Ok(folder)
 }
 

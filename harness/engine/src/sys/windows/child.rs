@@ -83,6 +83,10 @@ impl Child {
         wire::send(self.process.stdin.as_mut().ok_or(ErrorKind::BrokenPipe)?, message, attachment)
     }
 
+    pub fn sender(&mut self) -> io::Result<Box<dyn io::Write + Send>> {
+        Ok(Box::new(self.process.stdin.take().ok_or(ErrorKind::BrokenPipe)?))
+    }
+
     /// Waits up to `limit` for something to happen, and hands output to `relay`.
     pub fn wait(
         &mut self,

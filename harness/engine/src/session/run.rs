@@ -1,52 +1,26 @@
-//! One start of a test binary: a listing, one test for nextest, or a whole libtest run.
+//! Plans a binary's tests, and lists them or runs them.
 
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use gpugate_rules::{Judgement, Manifest, Plan};
+use gpugate_rules::{Judgement, Manifest};
 
+use super::binary::{Executors, TestBinary};
+use super::client::{is_under_nextest, plan_store, stays_here};
+use super::executors::{RunExecutors, local_pool};
 use crate::console::{Terminal, print};
 use crate::error::{Error, Result};
-use crate::execution::{CustomFact, Executor, LibtestBinary, Subprocess, TestDriver};
-use crate::files::digest;
+use crate::execution::{Executor, Subprocess, TestCall, TestDriver};
 use crate::libtest::{LibtestArgs, report};
-use crate::planning::{self, Nesting, PlanStore, PlannedSuite, PlannedTest, Planning, Suite};
-use crate::pool::{BinaryPool, Dispatcher, Launch};
-use crate::project::Settings;
-use crate::protocol::{BuildStamp, Reuse, Variables};
+use crate::planning::{self, Nesting, PlanStore, PlannedSuite, PlannedTest, Planning};
+use crate::protocol::{Reuse, Variables};
 use crate::run::{RunFolder, RunId};
-use crate::sys::{self, Outputs, Stream};
+use crate::sys::{Outputs, Stream};
 use crate::{execution, keeper, logging};
 
 /// libtest's exit code for any failure.
 pub const FAILURE: u8 = 101;
-
-/// A test binary, as the engine sees it.
-pub trait TestBinary {
-    /// Its file.
-    fn program(&self) -> &Path;
-    /// The folder of its package.
-    fn package_folder(&self) -> PathBuf;
-    /// Its tests.
-    fn manifest(&self) -> Result<Manifest>;
-    /// Its `#[gpugate::fact]` functions.
-    fn custom_facts(&self) -> Vec<CustomFact> {
-        Vec::new()
-    }
-}
-
-/// Which executor runs a binary's bodies.
-#[derive(Clone, Copy)]
-pub enum Executors<'a> {
-    /// Workers of the binary.
-    Workers(Reuse),
-    /// This process, through the executor that the function makes.
-    ThisProcess(fn(&Suite) -> Arc<dyn Executor>, Nesting),
-    /// A process of this binary for each test.
-    Subprocesses(&'a LibtestBinary),
-}
 
 /// Does what libtest's `arguments` ask of `binary`, and returns the code to exit with.
 pub fn run_test_binary(
@@ -90,11 +64,9 @@ struct Session<'a> {
 
 impl Session<'_> {
     fn run(self) -> Result<ExitCode> {
-        let under_nextest =
-            ["NEXTEST", "NEXTEST_RUN_ID"].iter().any(|name| std::env::var_os(name).is_some());
         match self.args.only_test() {
             _ if self.args.mimic.list => self.list(),
-            Some(name) if under_nextest || self.nesting == Nesting::InsideTest => {
+            Some(name) if is_under_nextest() || self.nesting == Nesting::InsideTest => {
                 Ok(report::one_test(&self.args, name, self.run_one(name)?))
             }
             _ => self.run_all(),
@@ -102,7 +74,7 @@ impl Session<'_> {
     }
 
     fn uses_keeper(&self) -> bool {
-        matches!(self.executors, Executors::Workers(Reuse::Warm))
+        matches!(self.executors, Executors::Workers(Reuse::Warm, _))
     }
 
     fn plan(&self, manifest: &Manifest) -> Result<PlannedSuite> {
@@ -118,7 +90,7 @@ impl Session<'_> {
             folder,
         };
         planning::prepare(&planning, |suite, machine, needed, limit| {
-            let pool = self.pool(suite, Reuse::Never, Outputs::Merged)?;
+            let pool = local_pool(self.binary.program(), suite, Reuse::Never, Outputs::Merged)?;
             let defined = self.binary.custom_facts();
             execution::read_custom_facts(
                 (suite, &*pool),
@@ -130,14 +102,12 @@ impl Session<'_> {
         })
     }
 
-    /// This binary's plans. They are made once for each run, unless the binary or a setting
-    /// changes, as a setup script may have them do.
+    /// This binary's plans, which the first process of the run to ask for them makes.
     fn stored_plans(&self, folder: &RunFolder) -> Result<PlanStore> {
-        let key = (BuildStamp::of(self.binary.program())?, Settings::raw(), planning::visibility());
-        let name = format!("plan-{:x}", digest(key));
-        let store = PlanStore { folder: folder.path.join(&name) };
+        let store = plan_store(folder, self.binary.program())?;
         if !store.folder.exists() {
-            let _lock = folder.lock(&name)?;
+            let _lock =
+                folder.lock(&store.folder.file_name().unwrap_or_default().to_string_lossy())?;
             if !store.folder.exists() {
                 store.write(&self.plan(&self.binary.manifest()?)?)?;
             }
@@ -162,29 +132,31 @@ impl Session<'_> {
     }
 
     fn run_one(&self, name: &str) -> Result<Judgement> {
-        let invocation = self.args.invocation();
+        let (program, invocation) = (self.binary.program(), self.args.invocation());
         let (suite, test) = match &self.folder {
             Some(folder) => {
                 let plans = self.stored_plans(folder)?;
-                if self.uses_keeper() {
-                    return keeper::ask(folder, &plans, self.binary.program(), name, invocation);
+                let test = plans.test(name)?;
+                if self.uses_keeper() && !test.as_ref().is_some_and(stays_here) {
+                    return keeper::ask(folder, &plans, program, name, invocation);
                 }
-                (plans.suite()?, plans.test(name)?)
+                (plans.suite()?, test)
             }
             None => {
                 let PlannedSuite { suite, tests } = self.plan(&self.binary.manifest()?)?;
                 (suite, tests.into_iter().find(|test| test.name == name))
             }
         };
-        let Some(test) = test else { return Ok(TestDriver::no_such_test(name)) };
+        let Some(test) = &test else { return Ok(TestDriver::no_such_test(name)) };
         let executor: Arc<dyn Executor> = match self.executors {
-            Executors::Workers(_) => self.pool(&suite, Reuse::Never, Outputs::Separate)?,
+            Executors::Workers(_, make) if stays_here(test) => make(&suite),
+            Executors::Workers(..) => local_pool(program, &suite, Reuse::Never, Outputs::Separate)?,
             Executors::ThisProcess(make, _) => make(&suite),
-            Executors::Subprocesses(binary) => Arc::new(Subprocess::new(binary, Outputs::Separate)),
+            Executors::Subprocesses(binary) => Arc::new(Subprocess(binary.clone())),
         };
         let mut console = Terminal { captured: None, owner: self.run.owner };
-        let asked = (invocation, &Variables::default());
-        Ok(TestDriver::new(suite)?.run(&test, asked, &*executor, &mut console))
+        let call = TestCall { test, invocation, variables: &Variables::default() };
+        Ok(TestDriver::new(suite)?.run(call, &*executor, &mut console))
     }
 
     fn run_all(mut self) -> Result<ExitCode> {
@@ -194,56 +166,32 @@ impl Session<'_> {
         if self.folder.is_none() && self.args.has_filters() && !is_selected {
             return Ok(report::no_tests(&self.args, manifest.tests.len()));
         }
-        let PlannedSuite { mut suite, tests } = self.plan(&manifest)?;
-        suite.count(tests.iter().filter(|test| self.args.runs(test)));
+        let mut planned = self.plan(&manifest)?;
+        planned.suite.count(planned.tests.iter().filter(|test| self.args.runs(test)));
+        // Under plain `cargo test` the run has no folder, so this binary keeps its locks in its own.
+        let needs_folder = self.folder.is_none() && self.nesting == Nesting::TopLevel;
+        let own_folder =
+            needs_folder.then(|| RunFolder::of(&RunId::owned_here())).transpose()?.flatten();
+        if let Some(folder) = &own_folder {
+            planned.suite.lock_folder = Some(folder.path.clone());
+        }
         if let Executors::ThisProcess(..) = self.executors {
             // The running test is the whole process's, and its output cannot be told apart.
             (self.args.mimic.test_threads, self.args.mimic.nocapture) = (Some(1), true);
         }
-        let captures = !self.args.mimic.nocapture;
-        let outputs = if captures { Outputs::Merged } else { Outputs::Separate };
-        let (usual, isolated): (Arc<dyn Executor>, Option<Arc<BinaryPool>>) = match self.executors {
-            Executors::Workers(reuse) => (self.pool(&suite, reuse, outputs)?, None),
-            Executors::Subprocesses(binary) => (Arc::new(Subprocess::new(binary, outputs)), None),
-            Executors::ThisProcess(make, nesting) => {
-                let has_rivals = nesting == Nesting::TopLevel && self.args.only_test().is_none();
-                let usual = make(&suite);
-                (usual, has_rivals.then(|| self.pool(&suite, Reuse::Never, outputs)).transpose()?)
-            }
-        };
-        let (driver, owner) = (TestDriver::new(suite)?, self.run.owner);
-        let invocation = self.args.invocation();
-        Ok(report::all_tests(&self.args, tests, move |test| {
-            let executor: &dyn Executor = match (&test.plan, &isolated) {
-                (Plan::Run(plan), Some(pool)) if plan.isolated => &**pool,
-                _ => &*usual,
-            };
+        let executors =
+            RunExecutors::new(self.executors, self.binary.program(), &planned, &self.args)?;
+        let (executors, driver) = (Arc::new(executors), TestDriver::new(planned.suite)?);
+        let (invocation, captures) = (self.args.invocation(), !self.args.mimic.nocapture);
+        let (owner, chosen) = (self.run.owner, executors.clone());
+        let code = report::all_tests(&self.args, planned.tests, move |test| {
             let mut console = Terminal { captured: captures.then(Vec::new), owner };
-            let asked = (invocation, &Variables::default());
-            let judgement = driver.run(test, asked, executor, &mut console);
+            let call = TestCall { test, invocation, variables: &Variables::default() };
+            let judgement = driver.run(call, chosen.of(test), &mut console);
             report::Finished { judgement, output: console.captured.unwrap_or_default() }
-        }))
-    }
-
-    /// Workers that this process supervises itself.
-    fn pool(&self, suite: &Suite, reuse: Reuse, outputs: Outputs) -> Result<Arc<BinaryPool>> {
-        sys::suspend_children_with_this_process();
-        let (suite, program) = (suite.clone(), self.binary.program().to_owned());
-        let launch = Launch { suite, program, surroundings: None, outputs, reuse };
-        Ok(Arc::new(BinaryPool::new(Dispatcher::start()?, launch)))
-    }
-}
-
-impl TestBinary for LibtestBinary {
-    fn program(&self) -> &Path {
-        &self.program
-    }
-
-    fn package_folder(&self) -> PathBuf {
-        self.package_folder.clone()
-    }
-
-    fn manifest(&self) -> Result<Manifest> {
-        self.read_manifest(|| self.command())
+        });
+        let problems = Vec::from_iter(executors.finish().iter().map(ToString::to_string));
+        own_folder.iter().for_each(RunFolder::remove);
+        if problems.is_empty() { Ok(code) } else { Err(Error::Input(problems.join("\n"))) }
     }
 }
