@@ -12,7 +12,7 @@ const LIMITS: [i32; 7] = [0, 1, 2, 3, 4, 5, 6];
 ///
 /// The methods that visit every device leave the first one's context current on the calling thread.
 pub struct Contexts {
-    cuda: Cuda,
+    pub(super) cuda: Cuda,
     held: Vec<Held>,
 }
 
@@ -21,6 +21,7 @@ struct Held {
     device: Device,
     context: Context,
     has_pools: bool,
+    is_integrated: bool,
 }
 
 /// Whatever a test could leave changed in the contexts.
@@ -75,7 +76,9 @@ impl Contexts {
             })?;
             let device = devices[ordinal];
             let has_pools = cuda.attribute(device, cuda::MEMORY_POOLS_SUPPORTED) == Ok(1);
-            contexts.held.push(Held { ordinal, device, context: cuda.retain(device)?, has_pools });
+            let is_integrated = cuda.attribute(device, cuda::INTEGRATED) == Ok(1);
+            let context = cuda.retain(device)?;
+            contexts.held.push(Held { ordinal, device, context, has_pools, is_integrated });
         }
         Ok(contexts)
     }
@@ -83,6 +86,11 @@ impl Contexts {
     /// CUDA's number, in this process, for the device at `index` in the list given to `open`.
     pub fn ordinal(&self, index: usize) -> usize {
         self.held[index].ordinal
+    }
+
+    /// Whether any of the devices shares the host's memory, so that its free memory is the host's.
+    pub fn shares_host_memory(&self) -> bool {
+        self.held.iter().any(|held| held.is_integrated)
     }
 
     /// Makes that device's context current on the calling thread.

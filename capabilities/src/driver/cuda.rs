@@ -2,7 +2,7 @@
 
 #![allow(unsafe_code)]
 
-use std::ffi::{c_int, c_uint, c_void};
+use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
 
 use super::library::{Plain, Result, output, outputs, text};
 use super::{Library, Uuid};
@@ -15,7 +15,8 @@ pub const STUB_LIBRARY: c_int = 34;
 pub const NO_DEVICE: c_int = 100;
 pub const INVALID_DEVICE: c_int = 101;
 
-/// A `CUdevice_attribute`.
+// These are `CUdevice_attribute`s.
+pub const INTEGRATED: c_int = 18;
 pub const MEMORY_POOLS_SUPPORTED: c_int = 115;
 
 /// A `CUdevice`.
@@ -67,6 +68,15 @@ entry_points!(Calls {
     fn cuDeviceGetMemPool(pool: *mut usize, device: c_int);
     fn cuMemPoolGetAttribute(pool: usize, attribute: c_int, value: *mut c_void);
     fn cuMemPoolTrimTo(pool: usize, keep: usize);
+    fn cuMemAlloc_v2(address: *mut u64, bytes: usize);
+    fn cuMemcpyDtoH_v2(host: *mut u32, device: u64, bytes: usize);
+    fn cuModuleLoadData(module: *mut usize, image: *const c_char);
+    fn cuModuleGetFunction(function: *mut usize, module: usize, name: *const c_char);
+    fn cuLaunchKernel(
+        function: usize, grid_x: c_uint, grid_y: c_uint, grid_z: c_uint,
+        block_x: c_uint, block_y: c_uint, block_z: c_uint, shared_bytes: c_uint,
+        stream: usize, arguments: *const *const c_void, extra: *const c_void
+    );
 });
 
 /// The loaded driver.
@@ -201,6 +211,28 @@ impl Cuda {
         output(|out: *mut T| unsafe {
             self.calls.cuMemPoolGetAttribute(pool.0, attribute.0, out.cast())
         })
+    }
+
+    /// Has one thread of a kernel compute a word from `input`, in the current context. What this
+    /// allocates stays until the process ends.
+    ///
+    /// # Safety
+    /// The kernel must take a pointer and a 32-bit word, and write nothing but one word there.
+    pub unsafe fn compute(&self, ptx: &CStr, kernel: &CStr, input: u32) -> Result<u32> {
+        // SAFETY: the texts end in zeros, each output has the type that the call writes, and the
+        // caller vouches for the kernel's parameters.
+        unsafe {
+            let module = output(|out| self.calls.cuModuleLoadData(out, ptx.as_ptr()))?;
+            let function =
+                output(|out| self.calls.cuModuleGetFunction(out, module, kernel.as_ptr()))?;
+            let address = output(|out| self.calls.cuMemAlloc_v2(out, 4))?;
+            let arguments = [(&raw const address).cast(), (&raw const input).cast()];
+            let none = std::ptr::null();
+            self.calls
+                .cuLaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, 0, arguments.as_ptr(), none)
+                .check()?;
+            output(|out| self.calls.cuMemcpyDtoH_v2(out, address, 4))
+        }
     }
 
     pub fn trim(&self, pool: Pool) -> Result<()> {

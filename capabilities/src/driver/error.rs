@@ -59,6 +59,12 @@ impl DriverError {
         }
     }
 
+    /// Whether CUDA refused a context only for now, because others have the device or its memory.
+    pub fn is_device_busy(&self) -> bool {
+        // Out of memory; EXCLUSIVE_PROCESS; MPS recovering from a fault; MPS at either of its limits.
+        !self.is_nvml() && matches!(self.code(), Some(2 | 46 | 807..=809))
+    }
+
     /// What usually mends it.
     pub fn fix(&self) -> &'static str {
         self.advice().map_or(codes::GENERAL_FIX, |advice| advice.fix)

@@ -18,6 +18,13 @@ pub const VERSION_MISMATCH: c_int = 18;
 #[derive(Clone, Copy)]
 pub struct Handle(usize);
 
+/// An `nvmlEventSet_t` that NVML gave.
+#[derive(Clone, Copy)]
+pub struct EventSet(usize);
+
+/// `nvmlEventTypeXidCriticalError`.
+const XID_EVENTS: u64 = 8;
+
 /// An `nvmlProcessInfo_t`.
 #[repr(C)]
 #[derive(Clone, Copy)]
@@ -39,6 +46,9 @@ entry_points!(Calls {
     fn nvmlDeviceGetHandleByUUID(uuid: *const c_char, device: *mut usize);
     fn nvmlDeviceGetComputeRunningProcesses_v3(device: usize, count: *mut c_uint, all: *mut ProcessInfo);
     fn nvmlDeviceGetMPSComputeRunningProcesses_v3(device: usize, count: *mut c_uint, all: *mut ProcessInfo);
+    fn nvmlEventSetCreate(set: *mut usize);
+    fn nvmlDeviceRegisterEvents(device: usize, types: u64, set: usize);
+    fn nvmlEventSetWait_v2(set: usize, device_type_data_instances: *mut [u64; 4], milliseconds: c_uint);
     fn nvmlDeviceGetUUID(device: usize, uuid: *mut [u8; 96], length: c_uint);
     fn nvmlDeviceGetName(device: usize, name: *mut [u8; 96], length: c_uint);
     fn nvmlDeviceGetMemoryInfo(device: usize, total_free_used: *mut [u64; 3]);
@@ -98,11 +108,8 @@ impl Nvml {
             Ok(Vec::from_iter(all.into_iter().take(count as usize).filter(|it| it.pid != 0)))
         };
         let mut processes = list(Calls::nvmlDeviceGetComputeRunningProcesses_v3)?;
-        if !processes.iter().any(|process| process.pid == std::process::id()) {
-            processes.extend(
-                list(Calls::nvmlDeviceGetMPSComputeRunningProcesses_v3).unwrap_or_default(),
-            );
-        }
+        processes
+            .extend(list(Calls::nvmlDeviceGetMPSComputeRunningProcesses_v3).unwrap_or_default());
         Ok(processes)
     }
 
@@ -122,6 +129,29 @@ impl Nvml {
     pub fn total_memory(&self, device: Handle) -> Result<u64> {
         // SAFETY: the handle is NVML's, and an `nvmlMemory_t` is three unsigned long longs.
         Ok(output(|out| unsafe { self.calls.nvmlDeviceGetMemoryInfo(device.0, out) })?[0])
+    }
+
+    pub fn free_memory(&self, device: Handle) -> Result<u64> {
+        // SAFETY: as for `total_memory`.
+        Ok(output(|out| unsafe { self.calls.nvmlDeviceGetMemoryInfo(device.0, out) })?[1])
+    }
+
+    /// A new queue of the device's Xid errors.
+    pub fn watch_xids(&self, device: Handle) -> Result<EventSet> {
+        // SAFETY: `out` points to a handle.
+        let set = output(|out| unsafe { self.calls.nvmlEventSetCreate(out) })?;
+        // SAFETY: both handles are NVML's.
+        unsafe { self.calls.nvmlDeviceRegisterEvents(device.0, XID_EVENTS, set) }.check()?;
+        Ok(EventSet(set))
+    }
+
+    /// The next Xid in the queue, without waiting for one.
+    pub fn next_xid(&self, set: EventSet) -> Option<u64> {
+        // SAFETY: the handle is NVML's, and an `nvmlEventData_t` is 32 bytes on a 64-bit system,
+        // with the Xid in its third 64-bit field.
+        output(|out| unsafe { self.calls.nvmlEventSetWait_v2(set.0, out, 0) })
+            .ok()
+            .map(|event| event[2])
     }
 
     pub fn current_mig_mode(&self, device: Handle) -> Result<c_uint> {

@@ -61,3 +61,8 @@ pub fn version(library: Library, call: VersionCall) -> Option<Version> {
     };
     text.parse().ok()
 }
+
+/// Loads CUPTI, which a toolkit may keep in a folder of its own.
+pub fn open_cupti() -> Option<Library> {
+    open("cupti")
+}

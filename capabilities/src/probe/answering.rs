@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::question::{Progress, Question, Update};
 use super::{cuda, egl, nvml, on_demand};
+use crate::driver::try_device;
 
 /// How long the GPU is kept open for [`Question::CudaForWorkers`].
 const KEEP_OPEN: Duration = Duration::from_millis(400);
@@ -19,6 +20,9 @@ pub fn answer(question: &Question, send: &dyn Fn(Update)) {
         }
         Question::Nvml => drop(Progress::report(send, nvml::read)),
         Question::Egl => drop(Progress::report(send, egl::read)),
+        Question::Trial(id) => {
+            Progress::report(send, |progress| try_device(*id, |step| progress.doing(step)).err());
+        }
         Question::Facts(facts) => {
             Progress::report(send, |progress| on_demand::read_in_child(facts, progress));
         }

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::egl::EglDevice;
 use super::host;
 use super::nvml::NvmlGpu;
-use crate::driver::DeviceId;
+use crate::driver::{DeviceId, TrialFailure};
 use crate::{Machine, Stack};
 
 /// What the probe found. Only `machine` is fit to be saved or shown to others.
@@ -32,6 +32,23 @@ pub struct Problem {
     pub cause: String,
     /// What usually mends it.
     pub fix: String,
+}
+
+/// Why a device could not be shown to work.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct FailedTrial {
+    /// What went wrong.
+    pub problem: Problem,
+    /// Whether the device is at fault, and not merely busy.
+    pub is_sick: bool,
+}
+
+impl FailedTrial {
+    /// What to say of this failure.
+    pub fn of(failure: &TrialFailure) -> Self {
+        let problem = Problem { cause: failure.to_string(), fix: failure.error().fix().to_owned() };
+        Self { problem, is_sick: failure.shows_sickness() }
+    }
 }
 
 impl Probe {

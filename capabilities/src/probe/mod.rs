@@ -20,7 +20,7 @@ mod stack;
 pub use answering::answer;
 pub use asking::{Launcher, NoUpdate, ProbeChild};
 pub use egl::EglDevice;
-pub use findings::{Probe, Problem};
+pub use findings::{FailedTrial, Probe, Problem};
 pub use host::under_sanitizer;
 pub use nvml::{MigInstance, NvmlGpu};
 pub use prober::Prober;

@@ -29,6 +29,8 @@ pub struct NvmlGpu {
     pub name: Option<String>,
     /// Its memory in bytes. NVML withholds that on some machines.
     pub memory: Option<u64>,
+    /// How much of that no process held.
+    pub free_memory: Option<u64>,
     /// Its MIG mode, virtualization mode and driver model.
     pub facts: Facts,
     /// The MIG instances that this user may see.
@@ -96,8 +98,16 @@ fn driver_version(nvml: &Nvml) -> Reading {
 fn gpu(nvml: &Nvml, index: u32) -> NvmlGpu {
     let handle = nvml.handle(index);
     let (uuid, name, memory) = identity(nvml, &handle);
-    let mut gpu =
-        NvmlGpu { index, uuid, name, memory, facts: Facts::default(), instances: Vec::new() };
+    let free_memory = handle.as_ref().ok().and_then(|&handle| nvml.free_memory(handle).ok());
+    let mut gpu = NvmlGpu {
+        index,
+        uuid,
+        name,
+        memory,
+        free_memory,
+        facts: Facts::default(),
+        instances: Vec::new(),
+    };
     let Ok(handle) = handle else { return gpu };
 
     let mig = match nvml.current_mig_mode(handle) {

@@ -4,10 +4,11 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use super::asking::{Launcher, Pending};
-use super::findings::Probe;
+use super::findings::{FailedTrial, Probe, Problem};
 use super::question::{Answer, Question};
 use super::{assemble, on_demand, stack};
 use crate::catalogue::Source;
+use crate::driver::{DeviceId, TrialFailure};
 use crate::{Fact, Facts, Reading, Stack};
 
 /// Reads facts through child processes.
@@ -48,6 +49,20 @@ impl Prober {
         assemble::fill(&mut probe, cuda, nvml, egl);
         tracing::debug!("the GPU stack is {}", probe.machine.stack);
         probe
+    }
+
+    /// Has each device make a context and run a small kernel, all at once, and says what is wrong
+    /// with each.
+    pub fn try_devices(&self, ids: &[DeviceId]) -> Vec<Option<FailedTrial>> {
+        let pending = Vec::from_iter(ids.iter().map(|&id| self.ask(&Question::Trial(id))));
+        let judge = |pending: Pending| match pending.finish::<Option<TrialFailure>>() {
+            Answer { cut_short: Some(cause), .. } => Some(FailedTrial {
+                problem: Problem { cause, fix: stack::STUCK_FIX.to_owned() },
+                is_sick: true,
+            }),
+            Answer { report, .. } => report.map(|failure| FailedTrial::of(&failure)),
+        };
+        pending.into_iter().map(judge).collect()
     }
 
     /// Reads those of `facts` that are still unread, apart from custom ones. If one concerns the

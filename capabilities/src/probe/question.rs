@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use crate::Fact;
+use crate::driver::DeviceId;
 
 /// The part of the probe that one child process does.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -23,6 +24,8 @@ pub enum Question {
     Egl,
     /// Facts that are read on demand, and could hang or crash.
     Facts(Vec<Fact>),
+    /// Whether this device can make a context and run a kernel.
+    Trial(DeviceId),
 }
 
 /// A message from a child. The type of the report depends on the question.

@@ -16,9 +16,9 @@ impl Mask {
         Self(std::env::var_os(MASK).map(|mask| mask.to_string_lossy().into_owned()))
     }
 
-    /// The two usual ways to ask for no GPU.
+    /// The usual ways to ask for no GPU. The last is Slurm's, for a job that was given none.
     fn asks_for_none(&self) -> bool {
-        matches!(self.0.as_deref(), Some("" | "-1"))
+        matches!(self.0.as_deref(), Some("" | "-1" | "NoDevFiles"))
     }
 
     /// Whether CUDA must be asked again without the mask. A mask of `0` on a sick machine gets the
