@@ -3,7 +3,6 @@
 use std::cmp::Ordering;
 use std::collections::BTreeMap;
 use std::fmt;
-use std::str::FromStr;
 use std::sync::Arc;
 
 use serde::de::Error as _;
@@ -11,7 +10,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::{Value as Json, json};
 
 use crate::catalogue::{self, Source, Spec, Type};
-use crate::{Diagnostic, Size, Value, condition};
+use crate::{Size, Value};
 
 /// Something that can be known of a machine: `gpu.sm`, `tool('nvcc')`, `custom.green_contexts`.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -80,18 +79,15 @@ impl fmt::Display for Fact {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match (self.custom_name(), self.argument()) {
             (Some(name), _) => f.pad(&format!("custom.{name}")),
-            (_, Some(text)) => f.pad(&format!("{}({})", self.spec.name, condition::quoted(text))),
+            (_, Some(text)) => f.pad(&format!("{}({})", self.spec.name, quoted(text))),
             _ => f.pad(self.spec.name),
         }
     }
 }
 
-impl FromStr for Fact {
-    type Err = Diagnostic;
-
-    fn from_str(text: &str) -> Result<Self, Diagnostic> {
-        catalogue::find(text).and_then(Self::of).map_or_else(|| condition::parse_fact(text), Ok)
-    }
+/// Quotes text as conditions do. A quote inside is doubled. A backslash is literal, for paths.
+pub(crate) fn quoted(text: &str) -> String {
+    format!("'{}'", text.replace('\'', "''"))
 }
 
 crate::serde_as_text!(Fact);

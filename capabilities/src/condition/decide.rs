@@ -3,12 +3,12 @@
 use std::fmt;
 use std::ops::Not;
 
-use super::Names;
 use super::syntax::{Expr, Operand, Operator};
+use super::{Condition, Names};
 use crate::catalogue::Type;
 use crate::{Fact, Machine, Reading, Value};
 
-/// Whether a condition holds. The order makes `min` "and", and `max` "or".
+/// Whether a condition holds. The variants are ordered so that `min` is "and" and `max` is "or".
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Truth {
     /// It does not.
@@ -48,26 +48,40 @@ pub struct Scope<'a> {
     pub names: &'a Names,
 }
 
-/// Why a condition came out as it did.
+/// Why a condition is true, false or undecided.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Evidence {
-    /// The part of the condition that settles it.
+    /// The part of the condition that decides it.
     pub clause: String,
-    /// The readings that settle that part.
+    /// The readings that decide that part.
     pub seen: Vec<(Fact, Reading)>,
-    /// The device, if any of those readings is its own.
+    /// The device's label, if any of those readings belongs to the device.
     pub device: Option<String>,
 }
 
+impl Condition {
+    /// Whether it holds.
+    pub fn decide(&self, scope: Scope<'_>) -> Truth {
+        scope.decide(&self.0)
+    }
+
+    /// The clause and the readings that decide it, or that leave it undecided.
+    pub fn explain(&self, scope: Scope<'_>) -> Evidence {
+        scope.explain(&self.0)
+    }
+}
+
 impl Scope<'_> {
-    pub(super) fn decide(self, expr: &Expr) -> Truth {
+    fn decide(self, expr: &Expr) -> Truth {
         let decide = |part| self.decide(part);
         match expr {
             Expr::Any(parts) => parts.iter().map(decide).fold(Truth::False, Truth::max),
             Expr::All(parts) => parts.iter().map(decide).fold(Truth::True, Truth::min),
             Expr::Not(inner) => !self.decide(inner),
             Expr::Constant(flag) => (*flag).into(),
-            Expr::Holds(fact) => self.with(fact, |value| (*value != Value::Bool(false)).into()),
+            Expr::Holds(fact) => {
+                self.with_value(fact, |value| (*value != Value::Bool(false)).into())
+            }
             Expr::Compare(fact, Operator::NotEqual, operand) => {
                 !self.compare(fact, Operator::Equal, operand)
             }
@@ -88,7 +102,7 @@ impl Scope<'_> {
         };
         match operand {
             Operand::Literal(right) => self.with_comparable(fact, |left| test(left, &right.value)),
-            // A side that does not apply settles it, even if the other could not be read.
+            // If one fact does not apply, the result is false even if the other is unreadable.
             Operand::Fact(other) => self.with_comparable(other, |_| Truth::True).min(
                 self.with_comparable(fact, |left| {
                     self.with_comparable(other, |right| test(left, right))
@@ -97,7 +111,9 @@ impl Scope<'_> {
         }
     }
 
-    fn with(self, fact: &Fact, test: impl FnOnce(&Value) -> Truth) -> Truth {
+    /// Applies `test` to the value of `fact`. Without a value, the result is false if the fact does
+    /// not apply, and undecided if it could not be read.
+    fn with_value(self, fact: &Fact, test: impl FnOnce(&Value) -> Truth) -> Truth {
         if let Some(named) = self.names.definition(fact) {
             return match named.decide(self) {
                 Truth::Undecided => Truth::Undecided,
@@ -111,15 +127,16 @@ impl Scope<'_> {
         }
     }
 
-    /// Like `with`, but a library that is known only to load, or not to, has no version to test.
+    /// Like `with_value`, for a comparison. A library that loads but gives no version leaves the
+    /// comparison undecided, and one that does not load makes it false.
     fn with_comparable(self, fact: &Fact, test: impl FnOnce(&Value) -> Truth) -> Truth {
-        self.with(fact, |value| match (fact.spec().ty, value) {
+        self.with_value(fact, |value| match (fact.spec().ty, value) {
             (Type::Library, Value::Bool(loads)) => Truth::from(*loads).min(Truth::Undecided),
             _ => test(value),
         })
     }
 
-    pub(super) fn explain(self, expr: &Expr) -> Evidence {
+    fn explain(self, expr: &Expr) -> Evidence {
         let truth = self.decide(expr);
         let clause = match expr {
             Expr::All(parts) if truth != Truth::True => {
@@ -139,7 +156,7 @@ impl Scope<'_> {
         Evidence { clause: clause.to_string(), seen, device }
     }
 
-    /// Gathers the readings of the parts that agree with the whole, since those decide it.
+    /// Gathers the readings of the parts that have the same truth as `expr`, since those decide it.
     fn collect(self, expr: &Expr, seen: &mut Vec<(Fact, Reading)>) {
         match expr {
             Expr::Any(parts) | Expr::All(parts) => {
@@ -174,10 +191,10 @@ impl Evidence {
     /// The readings alone: `gpu.sm is 7.5 on GPU 0 (Tesla T4)`.
     pub fn readings(&self) -> String {
         let readings = self.seen.iter().map(|(fact, reading)| format!("{fact} {reading}"));
-        readings.collect::<Vec<_>>().join(" and ") + &self.place()
+        readings.collect::<Vec<_>>().join(" and ") + &self.on_device()
     }
 
-    fn place(&self) -> String {
+    fn on_device(&self) -> String {
         self.device.as_ref().map(|device| format!(" on {device}")).unwrap_or_default()
     }
 }
@@ -188,7 +205,7 @@ impl fmt::Display for Evidence {
         match &self.seen[..] {
             [] => f.write_str(&self.clause),
             [(fact, reading)] if fact.to_string() == self.clause => {
-                write!(f, "{fact}, which {reading}{}", self.place())
+                write!(f, "{fact}, which {reading}{}", self.on_device())
             }
             _ => write!(f, "{}, where {}", self.clause, self.readings()),
         }

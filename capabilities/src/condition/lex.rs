@@ -9,7 +9,7 @@ use winnow::{Parser, Result as Lexed};
 use crate::Diagnostic;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub(super) enum Kind<'a> {
+pub(super) enum TokenKind<'a> {
     /// A fact's name, a number, a version, a size or an enumeration's word.
     Word(&'a str),
     Quoted(String),
@@ -19,7 +19,7 @@ pub(super) enum Kind<'a> {
 
 #[derive(Debug, Clone)]
 pub(super) struct Token<'a> {
-    pub kind: Kind<'a>,
+    pub kind: TokenKind<'a>,
     pub span: Range<usize>,
 }
 
@@ -30,33 +30,33 @@ fn quoted<'a>(quote: char) -> impl FnMut(&mut &'a str) -> Lexed<String> {
     }
 }
 
-fn token<'a>(input: &mut &'a str) -> Lexed<Kind<'a>> {
+fn token<'a>(input: &mut &'a str) -> Lexed<TokenKind<'a>> {
     let word = (opt('-'), take_while(1.., |c: char| c.is_alphanumeric() || c == '_' || c == '.'));
     let pair = alt(("&&", "||", "==", "!=", "<=", ">="));
     let single = take_while(1, ['!', '<', '>', '~', '(', ')', '[', ']', ',']);
     alt((
-        word.take().map(Kind::Word),
-        alt((pair, single)).map(Kind::Symbol),
-        alt((quoted('\''), quoted('"'))).map(Kind::Quoted),
+        word.take().map(TokenKind::Word),
+        alt((pair, single)).map(TokenKind::Symbol),
+        alt((quoted('\''), quoted('"'))).map(TokenKind::Quoted),
     ))
     .parse_next(input)
 }
 
-/// The tokens of `text`, the last of them being [`Kind::End`].
+/// The tokens of `text`, the last of them being [`TokenKind::End`].
 pub(super) fn tokens(text: &str) -> Result<Vec<Token<'_>>, Diagnostic> {
     let mut tokens = Vec::new();
     let mut rest = text.trim_start();
     while let Some(first) = rest.chars().next() {
         let start = text.len() - rest.len();
-        let kind = token(&mut rest).map_err(|_| stray(first, start))?;
+        let kind = token(&mut rest).map_err(|_| unexpected_character(first, start))?;
         tokens.push(Token { kind, span: start..text.len() - rest.len() });
         rest = rest.trim_start();
     }
-    tokens.push(Token { kind: Kind::End, span: text.len()..text.len() });
+    tokens.push(Token { kind: TokenKind::End, span: text.len()..text.len() });
     Ok(tokens)
 }
 
-fn stray(character: char, at: usize) -> Diagnostic {
+fn unexpected_character(character: char, at: usize) -> Diagnostic {
     let span = at..at + character.len_utf8();
     let error = Diagnostic::new(format!("unexpected `{}`", character.escape_debug()), span.clone());
     match character {

@@ -1,15 +1,19 @@
 //! Reads a literal as a value of the fact that it is compared with.
 
-use super::lex::{Kind, Token};
-use super::syntax::{Literal, quoted};
+use super::lex::{Token, TokenKind};
+use super::syntax::{Literal, Operator};
 use crate::catalogue::Type;
+use crate::fact::quoted;
 use crate::{Diagnostic, Fact, Size, Value, Version, did_you_mean, nearest};
 
-/// `exact` is set for `==`, `!=` and `in`, where a version that is cut short never matches.
-pub(super) fn literal(fact: &Fact, token: &Token<'_>, exact: bool) -> Result<Literal, Diagnostic> {
+pub(super) fn literal(
+    fact: &Fact,
+    token: &Token<'_>,
+    operator: Operator,
+) -> Result<Literal, Diagnostic> {
     let (content, text, is_quoted) = match &token.kind {
-        Kind::Word(word) => (*word, (*word).to_owned(), false),
-        Kind::Quoted(text) => (text.as_str(), quoted(text), true),
+        TokenKind::Word(word) => (*word, (*word).to_owned(), false),
+        TokenKind::Quoted(text) => (text.as_str(), quoted(text), true),
         _ => return Err(Diagnostic::new("expected a value", token.span.clone())),
     };
     let value = match fact.spec().ty {
@@ -20,7 +24,8 @@ pub(super) fn literal(fact: &Fact, token: &Token<'_>, exact: bool) -> Result<Lit
         Type::Int => integer(content).ok_or_else(|| "expected an integer".to_owned()),
         Type::Size => content.parse().map(Value::Size).map_err(str::to_owned),
         Type::Version { max_major, parts } => {
-            version(fact, content, max_major, if exact { parts } else { 1 })
+            // A version that is cut short would never be equal, though it can be ordered.
+            version(fact, content, max_major, if operator.needs_order() { 1 } else { parts })
         }
         Type::Library => version(fact, content, 99, 1),
         Type::Text if is_quoted => Ok(Value::Text(content.to_owned())),
@@ -57,7 +62,7 @@ fn version(fact: &Fact, text: &str, max_major: u32, parts: usize) -> Result<Valu
     Ok(Value::Version(version))
 }
 
-/// Quotes let through a word that this release does not know, unless it looks like a slip.
+/// A word that this release does not know is accepted in quotes, unless it looks like a typo.
 fn word(text: &str, words: &[&str], is_quoted: bool) -> Result<Value, String> {
     let word = text.to_lowercase();
     let is_new = is_quoted && nearest(&word, words.iter().copied()).is_none();

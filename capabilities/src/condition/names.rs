@@ -1,14 +1,14 @@
 //! Conditions that a project has given `custom.` names.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::parse::is_identifier;
-use super::{Condition, MAX_DEPTH};
+use super::Condition;
+use super::parse::{MAX_DEPTH, is_identifier};
 use crate::Fact;
 
-/// The most facts that a named condition may mention once the names inside it are spelt out.
+/// The most facts that a named condition may mention once the names inside it are expanded.
 const MAX_MENTIONS: usize = 4096;
 
 /// Named conditions, known to be free of cycles and of bounded size.
@@ -36,7 +36,13 @@ impl Names {
         self.0.iter().map(|(name, condition)| (name.as_str(), condition))
     }
 
-    fn walk(&self, condition: &Condition, depth: usize, seen: &mut usize) -> Result<(), String> {
+    /// Expands `condition`, and fails once it is too deep or `seen` counts too many facts.
+    fn check_size(
+        &self,
+        condition: &Condition,
+        depth: usize,
+        seen: &mut usize,
+    ) -> Result<(), String> {
         if depth > MAX_DEPTH {
             return Err(format!("refers to itself, or to names more than {MAX_DEPTH} deep"));
         }
@@ -45,8 +51,19 @@ impl Names {
             if *seen > MAX_MENTIONS {
                 return Err(format!("mentions more than {MAX_MENTIONS} facts when spelt out"));
             }
-            self.definition(fact).map_or(Ok(()), |inner| self.walk(inner, depth + 1, seen))
+            self.definition(fact).map_or(Ok(()), |inner| self.check_size(inner, depth + 1, seen))
         })
+    }
+}
+
+impl Condition {
+    /// The facts that may be needed to decide it, with named conditions expanded.
+    pub fn facts(&self, names: &Names) -> BTreeSet<Fact> {
+        let expand = |fact: &Fact| match names.definition(fact) {
+            Some(named) => named.facts(names),
+            None => BTreeSet::from([fact.clone()]),
+        };
+        self.mentions().into_iter().flat_map(expand).collect()
     }
 }
 
@@ -57,7 +74,7 @@ impl TryFrom<BTreeMap<String, Condition>> for Names {
         let names = Self(conditions);
         for (name, condition) in names.iter() {
             let checked = match is_identifier(name) {
-                true => names.walk(condition, 0, &mut 0),
+                true => names.check_size(condition, 0, &mut 0),
                 false => Err("needs a name of letters, digits and `_` alone".to_owned()),
             };
             checked.map_err(|problem| NamesError { name: name.to_owned(), problem })?;

@@ -1,17 +1,22 @@
 //! Turns tokens into a type-checked tree.
 
 use std::ops::Range;
+use std::str::FromStr;
 
-use super::lex::{Kind, Token, tokens};
+use super::lex::{Token, TokenKind, tokens};
 use super::literal::literal;
 use super::syntax::{Expr, Operand, Operator};
-use super::{MAX_DEPTH, MAX_LENGTH};
 use crate::catalogue::{self, Source, Type};
 use crate::{Diagnostic, Fact, Wildcard, nearest};
 
-type Parsed<T> = Result<T, Diagnostic>;
+/// The longest condition, in bytes.
+pub const MAX_LENGTH: usize = 4096;
+/// The deepest nesting of parentheses and `!`, or of named conditions.
+pub const MAX_DEPTH: usize = 32;
 
-pub(super) fn parse(text: &str) -> Parsed<Expr> {
+type ParseResult<T> = Result<T, Diagnostic>;
+
+pub(super) fn parse(text: &str) -> ParseResult<Expr> {
     let too_long = || {
         Diagnostic::new(format!("a condition is at most {MAX_LENGTH} bytes long"), 0..0)
             .hint("give its parts names in .config/gpugate.toml")
@@ -20,15 +25,20 @@ pub(super) fn parse(text: &str) -> Parsed<Expr> {
         return Err(too_long());
     }
     let expr = Parser::whole(text, Parser::any)?;
-    // Conditions travel between processes in print, which adds spaces, and must parse there too.
-    if text.len() > MAX_LENGTH / 4 && expr.to_string().len() > MAX_LENGTH {
+    // Other processes parse the printed form, which may have more spaces than the original.
+    if expr.to_string().len() > MAX_LENGTH {
         return Err(too_long());
     }
     Ok(expr)
 }
 
-pub(crate) fn parse_fact(text: &str) -> Parsed<Fact> {
-    Parser::whole(text, Parser::fact)
+impl FromStr for Fact {
+    type Err = Diagnostic;
+
+    fn from_str(text: &str) -> ParseResult<Self> {
+        let plain = catalogue::find(text).and_then(Self::of);
+        plain.map_or_else(|| Parser::whole(text, Parser::fact), Ok)
+    }
 }
 
 struct Parser<'a> {
@@ -38,11 +48,11 @@ struct Parser<'a> {
 }
 
 impl<'a> Parser<'a> {
-    fn whole<T>(text: &'a str, rule: fn(&mut Self) -> Parsed<T>) -> Parsed<T> {
+    fn whole<T>(text: &'a str, rule: fn(&mut Self) -> ParseResult<T>) -> ParseResult<T> {
         let mut parser = Self { tokens: tokens(text)?, next: 0, depth: 0 };
         let parsed = rule(&mut parser)?;
         match parser.peek().kind {
-            Kind::End => Ok(parsed),
+            TokenKind::End => Ok(parsed),
             _ => Err(parser.expected("`&&`, `||` or the end of the condition")),
         }
     }
@@ -57,7 +67,7 @@ impl<'a> Parser<'a> {
         token
     }
 
-    fn eat(&mut self, kind: Kind<'_>) -> bool {
+    fn eat(&mut self, kind: TokenKind<'_>) -> bool {
         let found = self.peek().kind == kind;
         self.next += usize::from(found);
         found
@@ -67,37 +77,37 @@ impl<'a> Parser<'a> {
         Diagnostic::new(format!("expected {what}"), self.peek().span.clone())
     }
 
-    fn expect(&mut self, symbol: &str) -> Parsed<()> {
-        let found = self.eat(Kind::Symbol(symbol));
+    fn expect(&mut self, symbol: &str) -> ParseResult<()> {
+        let found = self.eat(TokenKind::Symbol(symbol));
         if found { Ok(()) } else { Err(self.expected(&format!("`{symbol}`"))) }
     }
 
-    fn quoted(&mut self, what: &str) -> Parsed<String> {
+    fn quoted(&mut self, what: &str) -> ParseResult<String> {
         let error = self.expected(what);
         match self.take().kind {
-            Kind::Quoted(text) if !text.is_empty() => Ok(text),
+            TokenKind::Quoted(text) if !text.is_empty() => Ok(text),
             _ => Err(error),
         }
     }
 
     fn joined(
         &mut self,
-        joint: &str,
-        part: fn(&mut Self) -> Parsed<Expr>,
+        separator: &str,
+        part: fn(&mut Self) -> ParseResult<Expr>,
         join: fn(Vec<Expr>) -> Expr,
-    ) -> Parsed<Expr> {
+    ) -> ParseResult<Expr> {
         let mut parts = vec![part(self)?];
-        while self.eat(Kind::Symbol(joint)) {
+        while self.eat(TokenKind::Symbol(separator)) {
             parts.push(part(self)?);
         }
         Ok(if parts.len() == 1 { parts.remove(0) } else { join(parts) })
     }
 
-    fn any(&mut self) -> Parsed<Expr> {
+    fn any(&mut self) -> ParseResult<Expr> {
         self.joined("||", |parser| parser.joined("&&", Self::unary, Expr::All), Expr::Any)
     }
 
-    fn nested(&mut self, rule: fn(&mut Self) -> Parsed<Expr>) -> Parsed<Expr> {
+    fn nested(&mut self, rule: fn(&mut Self) -> ParseResult<Expr>) -> ParseResult<Expr> {
         if self.depth == MAX_DEPTH {
             let message = format!("a condition nests at most {MAX_DEPTH} deep");
             return Err(Diagnostic::new(message, self.peek().span.clone()));
@@ -108,52 +118,54 @@ impl<'a> Parser<'a> {
         expr
     }
 
-    fn unary(&mut self) -> Parsed<Expr> {
-        if self.eat(Kind::Symbol("!")) {
+    fn unary(&mut self) -> ParseResult<Expr> {
+        if self.eat(TokenKind::Symbol("!")) {
             let start = self.peek().clone();
             let inner = self.nested(Self::unary)?;
-            if matches!(start.kind, Kind::Word(_))
+            if matches!(start.kind, TokenKind::Word(_))
                 && !matches!(inner, Expr::Holds(_) | Expr::Constant(_))
             {
                 return Err(Diagnostic::new("`!` before a comparison is ambiguous", start.span)
                     .hint(format!("write `!({inner})`")));
             }
             Ok(Expr::Not(Box::new(inner)))
-        } else if self.eat(Kind::Symbol("(")) {
+        } else if self.eat(TokenKind::Symbol("(")) {
             let inner = self.nested(Self::any)?;
             self.expect(")")?;
             Ok(inner)
-        } else if self.eat(Kind::Word("true")) {
+        } else if self.eat(TokenKind::Word("true")) {
             Ok(Expr::Constant(true))
-        } else if self.eat(Kind::Word("false")) {
+        } else if self.eat(TokenKind::Word("false")) {
             Ok(Expr::Constant(false))
         } else {
             self.clause()
         }
     }
 
-    fn clause(&mut self) -> Parsed<Expr> {
+    fn clause(&mut self) -> ParseResult<Expr> {
         let span = self.peek().span.clone();
         let fact = self.fact()?;
         let ty = fact.spec().ty;
-        let joint = self.peek().span.clone();
+        let operator_span = self.peek().span.clone();
         if let Some(operator) =
-            Operator::ALL.into_iter().find(|o| self.eat(Kind::Symbol(o.symbol())))
+            Operator::ALL.into_iter().find(|o| self.eat(TokenKind::Symbol(o.symbol())))
         {
             if operator.needs_order() && matches!(ty, Type::Bool | Type::Text | Type::Word(_)) {
                 let hint = match fact.spec().name {
                     "gpu.arch" => "compare `gpu.sm`, or list them: `gpu.arch in [ada, hopper]`",
                     _ => "use `==`, `!=` or `in`",
                 };
-                return Err(Diagnostic::new(format!("`{fact}` has no order"), joint).hint(hint));
+                return Err(
+                    Diagnostic::new(format!("`{fact}` has no order"), operator_span).hint(hint)
+                );
             }
             let operand = self.operand(&fact, operator)?;
             Ok(Expr::Compare(fact, operator, operand))
-        } else if self.eat(Kind::Word("in")) {
+        } else if self.eat(TokenKind::Word("in")) {
             self.list(fact)
-        } else if self.eat(Kind::Symbol("~")) {
+        } else if self.eat(TokenKind::Symbol("~")) {
             if matches!(ty, Type::Bool | Type::Int | Type::Size) {
-                return Err(Diagnostic::new(format!("`{fact}` ({ty}) is not text"), joint)
+                return Err(Diagnostic::new(format!("`{fact}` ({ty}) is not text"), operator_span)
                     .hint("`~` matches text and versions"));
             }
             Ok(Expr::Like(fact, Wildcard::new(&self.quoted("a pattern in quotes, as in 'Orin*'")?)))
@@ -165,22 +177,22 @@ impl<'a> Parser<'a> {
         }
     }
 
-    fn list(&mut self, fact: Fact) -> Parsed<Expr> {
+    fn list(&mut self, fact: Fact) -> ParseResult<Expr> {
         self.expect("[")?;
-        let mut literals = vec![literal(&fact, &self.take(), true)?];
-        while self.eat(Kind::Symbol(",")) && self.peek().kind != Kind::Symbol("]") {
-            literals.push(literal(&fact, &self.take(), true)?);
+        let mut literals = vec![literal(&fact, &self.take(), Operator::Equal)?];
+        while self.eat(TokenKind::Symbol(",")) && self.peek().kind != TokenKind::Symbol("]") {
+            literals.push(literal(&fact, &self.take(), Operator::Equal)?);
         }
         self.expect("]")?;
         Ok(Expr::In(fact, literals))
     }
 
-    fn operand(&mut self, left: &Fact, operator: Operator) -> Parsed<Operand> {
+    fn operand(&mut self, left: &Fact, operator: Operator) -> ParseResult<Operand> {
         let Token { kind, span } = self.peek().clone();
-        let names_fact = matches!(kind, Kind::Word(word) if catalogue::find(word).is_some()
+        let names_fact = matches!(kind, TokenKind::Word(word) if catalogue::find(word).is_some()
             || word.starts_with(char::is_alphabetic) && word.contains('.'));
         if !names_fact {
-            return literal(left, &self.take(), !operator.needs_order()).map(Operand::Literal);
+            return literal(left, &self.take(), operator).map(Operand::Literal);
         }
         let right = self.fact()?;
         match (left.spec().ty, right.spec().ty) {
@@ -194,8 +206,8 @@ impl<'a> Parser<'a> {
         }
     }
 
-    fn fact(&mut self) -> Parsed<Fact> {
-        let Token { kind: Kind::Word(name), span } = self.peek().clone() else {
+    fn fact(&mut self) -> ParseResult<Fact> {
+        let Token { kind: TokenKind::Word(name), span } = self.peek().clone() else {
             return Err(self.expected("a fact, such as `gpu.sm`"));
         };
         self.take();

@@ -4,6 +4,7 @@ use std::cmp::Ordering;
 use std::fmt;
 
 use crate::catalogue::Type;
+use crate::fact::quoted;
 use crate::{Fact, Value, Wildcard};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -72,11 +73,6 @@ impl Operator {
     }
 }
 
-/// Text as the language quotes it. A quote inside is doubled; a backslash is itself, for paths.
-pub(crate) fn quoted(text: &str) -> String {
-    format!("'{}'", text.replace('\'', "''"))
-}
-
 impl Expr {
     pub fn observed(fact: &Fact, value: &Value) -> Self {
         let text = match (value, fact.spec().ty) {
@@ -116,7 +112,7 @@ impl Expr {
         sorted
     }
 
-    fn binding(&self) -> u8 {
+    fn precedence(&self) -> u8 {
         match self {
             Self::Any(_) => 0,
             Self::All(_) => 1,
@@ -125,8 +121,9 @@ impl Expr {
         }
     }
 
+    /// Writes the expression, in parentheses if its precedence is below `needed`.
     fn write_inside(&self, needed: u8, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.binding() < needed { write!(f, "({self})") } else { write!(f, "{self}") }
+        if self.precedence() < needed { write!(f, "({self})") } else { write!(f, "{self}") }
     }
 }
 
@@ -134,15 +131,15 @@ impl fmt::Display for Expr {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Any(parts) | Self::All(parts) => {
-                let joint = if matches!(self, Self::Any(_)) { " || " } else { " && " };
+                let separator = if matches!(self, Self::Any(_)) { " || " } else { " && " };
                 parts.iter().enumerate().try_for_each(|(index, part)| {
-                    f.write_str(if index == 0 { "" } else { joint })?;
-                    part.write_inside(self.binding() + 1, f)
+                    f.write_str(if index == 0 { "" } else { separator })?;
+                    part.write_inside(self.precedence() + 1, f)
                 })
             }
             Self::Not(inner) => {
                 f.write_str("!")?;
-                inner.write_inside(self.binding(), f)
+                inner.write_inside(self.precedence(), f)
             }
             Self::Constant(flag) => write!(f, "{flag}"),
             Self::Holds(fact) => write!(f, "{fact}"),
