@@ -4,7 +4,7 @@ mod exit;
 mod facts;
 mod init;
 mod inventory;
-mod likeness;
+mod machine_diff;
 mod output;
 mod parallel;
 mod plan;

@@ -13,12 +13,12 @@ pub const DIM: Style = Style::new().dimmed();
 
 /// Standard output, buffered, and without styles unless it is a terminal that wants them.
 pub fn stdout() -> impl Write {
-    BufWriter::new(Quiet(anstream::stdout()))
+    BufWriter::new(IgnoreBrokenPipe(anstream::stdout()))
 }
 
-/// Standard error, likewise.
+/// Standard error, buffered and styled in the same way.
 pub fn stderr() -> impl Write {
-    BufWriter::new(Quiet(anstream::stderr()))
+    BufWriter::new(IgnoreBrokenPipe(anstream::stderr()))
 }
 
 /// Tells the user something that is not the command's result.
@@ -26,14 +26,14 @@ pub fn note(text: &str) {
     writeln!(stderr(), "{WARN}note{WARN:#}: {}", plain(text)).ok();
 }
 
-/// Tells the user why the command stops. If even stderr is closed, the exit code speaks alone.
+/// Tells the user why the command stops. If stderr is closed, only the exit code is left.
 pub fn error(error: &anyhow::Error) {
     writeln!(stderr(), "{BAD}error{BAD:#}: {}", plain(&format!("{error:#}"))).ok();
 }
 
 /// Writes `value` to standard output as JSON.
 pub fn json(value: &impl serde::Serialize) -> io::Result<()> {
-    let mut out = BufWriter::new(Quiet(io::stdout()));
+    let mut out = BufWriter::new(IgnoreBrokenPipe(io::stdout()));
     serde_json::to_writer_pretty(&mut out, value)?;
     writeln!(out)?;
     out.flush()
@@ -63,25 +63,26 @@ pub fn table(titles: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> St
     lines.iter().map(join).collect()
 }
 
-/// Users' text with its control characters spelt out, so that it cannot steer the terminal.
-/// Line ends and tabs stay.
+/// Escapes the control characters in a user's text, so that it cannot control the terminal.
+/// Newlines and tabs are kept.
 pub fn plain(text: &str) -> Cow<'_, str> {
-    let steers = |c: char| c.is_control() && !matches!(c, '\n' | '\t');
-    if !text.contains(steers) {
+    let is_control = |c: char| c.is_control() && !matches!(c, '\n' | '\t');
+    if !text.contains(is_control) {
         return text.into();
     }
-    let spell = |c: char| if steers(c) { c.escape_default().to_string() } else { c.to_string() };
-    text.replace("\r\n", "\n").chars().map(spell).collect::<String>().into()
+    let escape =
+        |c: char| if is_control(c) { c.escape_default().to_string() } else { c.to_string() };
+    text.replace("\r\n", "\n").chars().map(escape).collect::<String>().into()
 }
 
-/// Like [`plain`], for a name, which must also stay on its line.
+/// Like [`plain`], but also escapes newlines and tabs.
 pub fn plain_line(text: &str) -> String {
     plain(text).replace('\n', "\\n").replace('\t', "\\t")
 }
 
-/// Drops what a closed pipe will not take. The command goes on, since `| head` must change
-/// neither what it does nor its exit code.
-struct Quiet<W>(W);
+/// Discards output once the pipe is closed, so that `| head` changes neither what a command does
+/// nor its exit code.
+struct IgnoreBrokenPipe<W>(W);
 
 fn unless_closed<T>(result: io::Result<T>, otherwise: T) -> io::Result<T> {
     match result {
@@ -90,21 +91,12 @@ fn unless_closed<T>(result: io::Result<T>, otherwise: T) -> io::Result<T> {
     }
 }
 
-impl<W: Write> Write for Quiet<W> {
+impl<W: Write> Write for IgnoreBrokenPipe<W> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         unless_closed(self.0.write(bytes), bytes.len())
     }
 
     fn flush(&mut self) -> io::Result<()> {
         unless_closed(self.0.flush(), ())
-    }
-}
-
-/// A JSON array that is written as it is made, since a fleet's would fill the memory.
-pub struct Streamed<F>(pub F);
-
-impl<F: Fn() -> I, I: Iterator<Item: serde::Serialize>> serde::Serialize for Streamed<F> {
-    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_seq(self.0())
     }
 }

@@ -1,4 +1,4 @@
-//! Replacing a file that people keep: at once, past any link, and with the permissions that it had.
+//! Replaces a user's file atomically. A symlink is followed, and the permissions are kept.
 
 use std::fs::{self, File};
 use std::io::Write;
@@ -8,13 +8,14 @@ use anyhow::{Result, ensure};
 use gpugate_engine::Context;
 use tempfile::NamedTempFile;
 
-/// A file's new text, written beside it. Staging every file first lets a command change all or none.
-pub struct Staged {
+/// A file's new text, in a temporary file beside it. A command stages all of its files before it
+/// commits any, so that an error changes nothing.
+pub struct StagedFile {
     temporary: NamedTempFile,
     path: PathBuf,
 }
 
-impl Staged {
+impl StagedFile {
     pub fn new(path: &Path, text: &str) -> Result<Self> {
         let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
         let permissions = path.metadata().ok().map(|file| file.permissions());

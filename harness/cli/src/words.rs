@@ -5,8 +5,8 @@ pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
-/// The first few items, and how many more there are.
-pub fn some<T: AsRef<str>>(items: impl IntoIterator<Item = T>, most: usize) -> String {
+/// The first `most` items, and how many more there are: `a, b and 3 more`.
+pub fn first_few<T: AsRef<str>>(items: impl IntoIterator<Item = T>, most: usize) -> String {
     let mut items = items.into_iter();
     let first = Vec::from_iter(items.by_ref().take(most).map(|item| item.as_ref().to_owned()));
     match items.count() {

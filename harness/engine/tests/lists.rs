@@ -19,7 +19,7 @@ fn meaning(text: &str) -> String {
         let tests = Vec::from_iter(entry.tests.iter().map(|p| p.wildcard.to_string()));
         let when = |rule: &gpugate_rules::Rule| rule.when.as_ref().map(|c| c.to_string());
         let rules = Vec::from_iter(entry.rules.iter().map(|rule| (&rule.marker, when(rule))));
-        format!("{tests:?} {rules:?} {:?}\n", entry.review_by.as_ref().map(|date| date.0))
+        format!("{tests:?} {rules:?} {:?}\n", entry.review_by)
     };
     entries(text).iter().map(gist).collect()
 }
@@ -122,7 +122,7 @@ const MISTAKES: &[(&str, &str)] = &[
     ("[[mark]]\ntests = 'a'\ntimeout = «30»", "`timeout` takes a time with its unit"),
     ("[[mark]]\ntests = 'a'\nthread_unsafe = «1»", "`thread_unsafe` takes these keys: when, reason"),
     ("[[mark]]\ntests = 'a'\nwhen = 'wsl'\n«thread_unsafe» = { when = 'wsl' }", "`when` is given twice"),
-    ("«[[mark]]»\ntests = 'a'\nisolated = false", "this entry says nothing of its tests: it takes: "),
+    ("«[[mark]]»\ntests = 'a'\nisolated = false", "this entry sets no marker: it takes: "),
 ];
 
 #[test]

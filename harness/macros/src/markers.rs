@@ -1,7 +1,7 @@
 //! Reads markers from an attribute's tokens.
 
 use gpugate_capabilities::Severity;
-use gpugate_rules::notation::{Datum, Field, Mistake};
+use gpugate_rules::notation::{Field, FieldError, FieldValue};
 use gpugate_rules::{Place, Rule, Tier};
 use proc_macro2::{Span, TokenStream};
 use syn::ext::IdentExt;
@@ -32,28 +32,28 @@ fn field(input: ParseStream<'_>) -> syn::Result<Field<Span>> {
         let at = inside.span();
         match inside.peek(Lit) {
             true => (datum(&inside.parse()?), at),
-            false => (Datum::Fields(fields(&inside)?), at),
+            false => (FieldValue::Fields(fields(&inside)?), at),
         }
     } else if input.parse::<Option<Token![=]>>()?.is_some() {
         let literal: Lit = input.parse()?;
         (datum(&literal), literal.span())
     } else {
-        (Datum::Bool(true), key.span())
+        (FieldValue::Bool(true), key.span())
     };
     Ok(Field { key: key.to_string(), key_at: key.span(), value, value_at })
 }
 
-fn datum(literal: &Lit) -> Datum<Span> {
+fn datum(literal: &Lit) -> FieldValue<Span> {
     match literal {
-        Lit::Str(text) => Datum::Text(text.value()),
-        Lit::Bool(flag) => Datum::Bool(flag.value),
-        Lit::Int(number) => number.base10_parse().map_or(Datum::Other, Datum::Int),
-        _ => Datum::Other,
+        Lit::Str(text) => FieldValue::Text(text.value()),
+        Lit::Bool(flag) => FieldValue::Bool(flag.value),
+        Lit::Int(number) => number.base10_parse().map_or(FieldValue::Other, FieldValue::Int),
+        _ => FieldValue::Other,
     }
 }
 
 /// Stable Rust cannot point inside a string literal, so the message draws its own carets.
-pub fn error(mistake: Mistake<Span>) -> syn::Error {
+pub fn error(mistake: FieldError<Span>) -> syn::Error {
     let message = match &mistake.text {
         Some(text) => mistake.diagnostic.render(Severity::Error, "condition", text),
         None => mistake.diagnostic.to_string(),

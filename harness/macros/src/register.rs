@@ -1,7 +1,7 @@
 //! Adds things to the binary's registry.
 
 use gpugate_rules::Tier;
-use gpugate_rules::notation::{Datum, Field};
+use gpugate_rules::notation::{Field, FieldValue};
 use proc_macro2::TokenStream;
 use quote::quote;
 use syn::ext::IdentExt;
@@ -50,8 +50,12 @@ pub fn fact(mut function: ItemFn) -> syn::Result<TokenStream> {
 
 pub fn holds(text: &LitStr) -> syn::Result<TokenStream> {
     let at = text.span();
-    let field =
-        Field { key: "holds!".into(), key_at: at, value: Datum::Text(text.value()), value_at: at };
+    let field = Field {
+        key: "holds!".into(),
+        key_at: at,
+        value: FieldValue::Text(text.value()),
+        value_at: at,
+    };
     let asked = json(&(field.condition().map_err(markers::error)?, markers::place(at)));
     let entry = entry(quote!(ASKED), quote!(AskedItem), quote!(asked: #asked));
     Ok(quote!({ #entry ::gpugate::__private::holds(#text) }))

@@ -20,14 +20,14 @@ pub enum Tracker {
     GitHub(String, u64),
     /// `KEY-N`, with the key in upper case.
     Keyed(String, u64),
-    /// Any other page.
+    /// The address of a page in any other tracker.
     Url(String),
 }
 
 /// Why some text is not a bug id.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum BugError {
-    /// It stands in for a bug that nobody has filed.
+    /// It is a placeholder, such as `TODO`, for a bug that nobody has filed.
     #[error("`{0}` is a placeholder: file the bug, and give its id")]
     Placeholder(String),
     /// It has none of the accepted forms.

@@ -7,6 +7,7 @@ mod bug;
 mod lane;
 mod marker;
 pub mod notation;
+mod pattern_index;
 mod plan;
 mod record;
 mod skiplist;
@@ -16,11 +17,12 @@ mod verdict;
 pub use bug::{Bug, BugError, Tracker};
 pub use lane::{Lane, LaneSuite, TestSet};
 pub use marker::{ExpectedFailure, Failure, GpuCount, Marker, Place, Rule, Tier};
+pub use pattern_index::PatternIndex;
 pub use plan::{FlakyRule, Guards, Placement, Plan, Planner, Reason, RunPlan, Step, XfailRule};
 pub use record::{
     PlanRecord, Planned, Record, RecordFormat, ResultRecord, SealRecord, Shard, StartRecord,
     SuiteRecord,
 };
-pub use skiplist::{Entry, Layout, Match, Pattern, Skiplist, Table};
+pub use skiplist::{Entry, EntrySpans, Pattern, PatternMatch, Skiplist, Table};
 pub use test::{BinaryId, Harness, Manifest, Test};
 pub use verdict::{Attempt, Diagnosis, Judgement, Outcome, Verdict, judge};

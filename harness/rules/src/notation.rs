@@ -1,5 +1,5 @@
-//! Reads markers from keys and values. Attributes and skiplists both reduce to [`Field`]s, so
-//! they accept the same things and refuse them in the same words. `S` is the caller's span.
+//! Reads markers from keys and values. Attributes and skiplists are both turned into [`Field`]s
+//! first, so they accept the same markers and give the same errors. `S` is the caller's span type.
 
 use std::num::NonZeroU32;
 use std::time::Duration;
@@ -9,9 +9,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Bug, ExpectedFailure, Failure, GpuCount, Marker};
 
-/// The most copies of a body that run at once.
+/// The largest number of copies of a body that may run at once.
 pub const MAX_THREADS: u32 = 1024;
-/// The most attempts that a flaky test is given.
+/// The largest number of attempts that a flaky test may be given.
 pub const MAX_ATTEMPTS: u32 = 100;
 const DEFAULT_ATTEMPTS: u32 = 3;
 
@@ -39,55 +39,56 @@ pub fn arguments(marker: &str) -> &'static [&'static str] {
 pub struct Field<S> {
     /// The key.
     pub key: String,
-    /// Where the key stands.
+    /// The span of the key.
     pub key_at: S,
-    /// The value. A key that stands alone is `true`.
-    pub value: Datum<S>,
-    /// Where the value stands.
+    /// The value. A key written without a value is `true`.
+    pub value: FieldValue<S>,
+    /// The span of the value.
     pub value_at: S,
 }
 
-/// A value, before it is known what it should be.
+/// A value as it was written, before its type is checked against its key.
 #[derive(Debug, Clone)]
-pub enum Datum<S> {
+pub enum FieldValue<S> {
     /// True or false.
     Bool(bool),
     /// An integer.
     Int(i64),
     /// Text.
     Text(String),
-    /// Further keys and values.
+    /// A nested table of keys and values.
     Fields(Vec<Field<S>>),
-    /// Several values, each under the key of the whole.
+    /// An array. Each item repeats the key of the array, for use in errors.
     List(Vec<Field<S>>),
-    /// Something that no marker takes.
+    /// A value of a type that no marker takes, such as a float.
     Other,
 }
 
 /// A marker, and when it applies.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Stated {
+pub struct ParsedMarker {
     /// The marker.
     pub marker: Marker,
     /// Its `when`.
     pub when: Option<Condition>,
 }
 
-/// Something that cannot be read as a marker.
+/// Why a field cannot be read.
 #[derive(Debug)]
-pub struct Mistake<S> {
+pub struct FieldError<S> {
     /// The key or value at fault.
     pub at: S,
     /// What is wrong. Its span is within `text`.
     pub diagnostic: Diagnostic,
-    /// The value's text, if the fault lies in a part of it.
+    /// The value's text, if the error is about only a part of it.
     pub text: Option<String>,
 }
 
-type Read<T, S> = Result<T, Mistake<S>>;
+/// The result of reading a field.
+pub type FieldResult<T, S> = Result<T, FieldError<S>>;
 
-impl<S: Clone> Mistake<S> {
-    /// A mistake in the whole of a key or value.
+impl<S: Clone> FieldError<S> {
+    /// An error about a whole key or value.
     pub fn new(at: &S, message: impl Into<String>, hint: impl Into<Option<String>>) -> Self {
         let diagnostic = Diagnostic { message: message.into(), span: 0..0, hint: hint.into() };
         Self { at: at.clone(), diagnostic, text: None }
@@ -95,8 +96,8 @@ impl<S: Clone> Mistake<S> {
 }
 
 impl<S: Clone> Field<S> {
-    /// The marker that this field states. A flag that is set to `false` states none.
-    pub fn marker(&self) -> Read<Option<Stated>, S> {
+    /// Reads the field as a marker. A flag that is set to `false` gives no marker.
+    pub fn marker(&self) -> FieldResult<Option<ParsedMarker>, S> {
         let flag = |marker| Ok(self.flag()?.then_some(marker));
         let marker = match self.key.as_str() {
             "requires" => Some(Marker::Requires(self.requirement()?)),
@@ -113,62 +114,64 @@ impl<S: Clone> Field<S> {
             "expect_fault" => flag(Marker::ExpectFault)?,
             "leak_check" => flag(Marker::LeakCheck)?,
             "run_ignored" => flag(Marker::RunIgnored)?,
-            "thread_unsafe" if matches!(self.value, Datum::Bool(_)) => {
+            "thread_unsafe" if matches!(self.value, FieldValue::Bool(_)) => {
                 flag(Marker::ThreadUnsafe { reason: None })?
             }
-            "skip" | "xfail" | "flaky" | "thread_unsafe" => return self.compound().map(Some),
+            "skip" | "xfail" | "flaky" | "thread_unsafe" => return self.with_arguments().map(Some),
             _ => return Err(self.unknown("marker", MARKERS)),
         };
-        Ok(marker.map(|marker| Stated { marker, when: None }))
+        Ok(marker.map(|marker| ParsedMarker { marker, when: None }))
     }
 
-    /// The mistake of being none of the `known` keys.
-    pub fn unknown(&self, what: &str, known: &[&str]) -> Mistake<S> {
+    /// The error for a key that is not one of the `known` keys.
+    pub fn unknown(&self, what: &str, known: &[&str]) -> FieldError<S> {
         let message = format!("unknown {what} `{}`", self.key.escape_debug());
-        Mistake::new(&self.key_at, message, did_you_mean(&self.key, known))
+        FieldError::new(&self.key_at, message, did_you_mean(&self.key, known))
     }
 
-    /// The mistake of holding something other than `what`.
-    pub fn expected(&self, what: &str) -> Mistake<S> {
-        Mistake::new(&self.value_at, format!("`{}` takes {what}", self.key), None)
+    /// The error for a value of the wrong type. `what` describes the right type.
+    pub fn expected(&self, what: &str) -> FieldError<S> {
+        FieldError::new(&self.value_at, format!("`{}` takes {what}", self.key), None)
     }
 
     /// The value as text that is not blank.
-    pub fn text(&self) -> Read<String, S> {
+    pub fn text(&self) -> FieldResult<String, S> {
         match &self.value {
-            Datum::Text(text) if !text.trim().is_empty() => Ok(text.clone()),
-            Datum::Text(_) => Err(self.expected("text that is not empty")),
+            FieldValue::Text(text) if !text.trim().is_empty() => Ok(text.clone()),
+            FieldValue::Text(_) => Err(self.expected("text that is not empty")),
             _ => Err(self.expected("text in quotes")),
         }
     }
 
     /// The value as a condition.
-    pub fn condition(&self) -> Read<Condition, S> {
+    pub fn condition(&self) -> FieldResult<Condition, S> {
         let text = self.text()?;
         let at = || self.value_at.clone();
-        text.parse().map_err(|diagnostic| Mistake { at: at(), diagnostic, text: Some(text) })
+        text.parse().map_err(|diagnostic| FieldError { at: at(), diagnostic, text: Some(text) })
     }
 
-    fn compound(&self) -> Read<Stated, S> {
+    /// Reads a marker that takes arguments, such as `xfail(bug = "...")`.
+    fn with_arguments(&self) -> FieldResult<ParsedMarker, S> {
         let known = arguments(&self.key);
         let fields = match &self.value {
-            Datum::Fields(fields) => fields,
-            Datum::Text(_) if matches!(&*self.key, "skip" | "thread_unsafe") => {
+            FieldValue::Fields(fields) => fields,
+            FieldValue::Text(_) if matches!(&*self.key, "skip" | "thread_unsafe") => {
                 &vec![Self { key: "reason".to_owned(), ..self.clone() }]
             }
             _ => return Err(self.expected(&format!("these keys: {}", known.join(", ")))),
         };
-        let mut given = vec![None; known.len()];
-        for field in fields {
-            let index = index_of(&field.key, known).ok_or_else(|| field.unknown("key", known))?;
-            if given[index].replace(field).is_some() {
+        for (index, field) in fields.iter().enumerate() {
+            if !known.contains(&field.key.as_str()) {
+                return Err(field.unknown("key", known));
+            }
+            if fields[..index].iter().any(|earlier| earlier.key == field.key) {
                 let message = format!("`{}` is given twice", field.key);
-                return Err(Mistake::new(&field.key_at, message, None));
+                return Err(FieldError::new(&field.key_at, message, None));
             }
         }
-        let get = |key| given[index_of(key, known)?];
+        let get = |key: &str| fields.iter().find(|field| field.key == key);
         let lacks = |key, hint: &str| {
-            Mistake::new(&self.key_at, format!("`{}` needs `{key}`", self.key), hint.to_owned())
+            FieldError::new(&self.key_at, format!("`{}` needs `{key}`", self.key), hint.to_owned())
         };
         let when = get("when").map(Self::condition).transpose()?;
         let reason = get("reason").map(Self::text).transpose()?;
@@ -205,19 +208,21 @@ impl<S: Clone> Field<S> {
             }
             _ => Marker::ThreadUnsafe { reason },
         };
-        Ok(Stated { marker, when })
+        Ok(ParsedMarker { marker, when })
     }
 
-    fn flag(&self) -> Read<bool, S> {
+    fn flag(&self) -> FieldResult<bool, S> {
         match &self.value {
-            Datum::Bool(flag) => Ok(*flag),
+            FieldValue::Bool(flag) => Ok(*flag),
             _ => Err(self.expected("true or false, without quotes")),
         }
     }
 
-    fn count(&self, least: u32, most: u32) -> Read<NonZeroU32, S> {
+    fn count(&self, least: u32, most: u32) -> FieldResult<NonZeroU32, S> {
         let count = match self.value {
-            Datum::Int(count) => u32::try_from(count).ok().filter(|n| (least..=most).contains(n)),
+            FieldValue::Int(count) => {
+                u32::try_from(count).ok().filter(|n| (least..=most).contains(n))
+            }
             _ => None,
         };
         count
@@ -225,58 +230,46 @@ impl<S: Clone> Field<S> {
             .ok_or_else(|| self.expected(&format!("an integer from {least} to {most}")))
     }
 
-    fn duration(&self) -> Read<Duration, S> {
+    fn duration(&self) -> FieldResult<Duration, S> {
         let duration = self.text().ok().and_then(|text| parse_duration(&text).ok());
         duration.ok_or_else(|| self.expected("a time with its unit, as in \"30s\" or \"2m\""))
     }
 
-    fn bug(&self) -> Read<Bug, S> {
+    fn bug(&self) -> FieldResult<Bug, S> {
         let text = match self.value {
-            Datum::Int(number) => number.to_string(),
+            FieldValue::Int(number) => number.to_string(),
             _ => self.text()?,
         };
-        text.parse::<Bug>().map_err(|error| Mistake::new(&self.value_at, error.to_string(), None))
+        text.parse::<Bug>()
+            .map_err(|error| FieldError::new(&self.value_at, error.to_string(), None))
     }
 
-    fn failure(&self) -> Read<Failure, S> {
+    fn failure(&self) -> FieldResult<Failure, S> {
         let text = self.text()?;
         let found = Failure::ALL.into_iter().find(|f| f.word().eq_ignore_ascii_case(text.trim()));
         found.ok_or_else(|| {
             let hint = did_you_mean(&text, &Failure::ALL.map(Failure::word));
-            Mistake::new(&self.value_at, format!("unknown outcome `{text}`"), hint)
+            FieldError::new(&self.value_at, format!("unknown outcome `{text}`"), hint)
         })
     }
 
-    fn requirement(&self) -> Read<Condition, S> {
+    fn requirement(&self) -> FieldResult<Condition, S> {
         let condition = self.condition()?;
         if condition.mentions().iter().any(|fact| fact.spec().name == "gpu.count") {
             let hint = "write `gpus = N`, so that the devices are leased".to_owned();
-            return Err(Mistake::new(&self.value_at, "`requires` cannot use `gpu.count`", hint));
+            return Err(FieldError::new(&self.value_at, "`requires` cannot use `gpu.count`", hint));
         }
         Ok(condition)
     }
 
-    fn gpu_count(&self) -> Read<GpuCount, S> {
+    fn gpu_count(&self) -> FieldResult<GpuCount, S> {
         let count = match &self.value {
-            Datum::Int(count) => usize::try_from(*count).ok().map(GpuCount::exactly),
-            Datum::Text(text) => gpu_range(&text.replace(' ', "")),
+            FieldValue::Int(count) => usize::try_from(*count).ok().map(GpuCount::exactly),
+            FieldValue::Text(text) => gpu_range(&text.replace(' ', "")),
             _ => None,
         };
         count.ok_or_else(|| self.expected("a number, or a range such as \"2..\" or \"2..=4\""))
     }
-}
-
-/// Where `key` stands among `keys`. Test binaries read lists unoptimised, where this plain loop
-/// is several times quicker than `position`.
-pub fn index_of(key: &str, keys: &[&str]) -> Option<usize> {
-    let mut index = 0;
-    while index < keys.len() {
-        if keys[index].len() == key.len() && *keys[index] == *key {
-            return Some(index);
-        }
-        index += 1;
-    }
-    None
 }
 
 fn gpu_range(text: &str) -> Option<GpuCount> {
@@ -292,7 +285,7 @@ fn gpu_range(text: &str) -> Option<GpuCount> {
     most.is_none_or(|most| least <= most).then_some(GpuCount { least, most })
 }
 
-/// Reads a time limit such as `30s`: above zero, and at most a year.
+/// Reads a time limit such as `30s`. It must be above zero, and at most a year.
 pub fn parse_duration(text: &str) -> Result<Duration, String> {
     let duration = humantime::parse_duration(text.trim()).map_err(|error| error.to_string())?;
     let is_sane = !duration.is_zero() && duration <= Duration::from_hours(24 * 365);

@@ -1,14 +1,14 @@
 //! Skiplist entries, and finding those that name a test.
 
-use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 
 use gpugate_capabilities::Wildcard;
+use serde::{Deserialize, Serialize};
 
-use crate::{BinaryId, Bug, Place, Rule, Test};
+use crate::{BinaryId, Bug, PatternIndex, Place, Rule, Test};
 
 /// The kinds of entry.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum Table {
     /// `[[skip]]`.
     Skip,
@@ -23,7 +23,7 @@ pub enum Table {
 }
 
 impl Table {
-    /// Each of them.
+    /// Every kind.
     pub const ALL: [Self; 5] = [Self::Skip, Self::Xfail, Self::Flaky, Self::Require, Self::Mark];
 
     /// The table of this name.
@@ -61,44 +61,46 @@ impl Table {
 }
 
 /// One pattern of an entry's `tests`.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Pattern {
     /// The names that it matches.
     pub wildcard: Wildcard,
-    /// Its bytes in the list.
+    /// Its byte range in the list.
     pub span: Range<usize>,
 }
 
 /// One entry of a skiplist.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Entry {
     /// Its kind.
     pub table: Table,
     /// The line of its header.
     pub place: Place,
-    /// The bytes of its header in the list.
-    pub span: Range<usize>,
     /// The tests that it names.
     pub tests: Vec<Pattern>,
-    /// The binaries that it is confined to.
+    /// The binaries that it is limited to, if it has a `binary` key.
     pub binary: Option<Pattern>,
-    /// What it says of those tests.
+    /// The rules that it gives those tests.
     pub rules: Vec<Rule>,
-    /// Why.
+    /// Its `reason`.
     pub reason: Option<String>,
-    /// The year, month and day by which it should be looked at again, and that date's bytes.
-    pub review_by: Option<((u16, u8, u8), Range<usize>)>,
-    /// Where the rest of it stands in the list.
-    pub layout: Layout,
+    /// The last day on which it needs no review, as `YYYY-MM-DD`.
+    pub review_by: Option<String>,
+    /// Where its parts are in the list.
+    pub spans: EntrySpans,
 }
 
-/// The bytes of an entry's parts in its list.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Layout {
+/// The byte ranges of an entry's parts in its list.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct EntrySpans {
+    /// Its `[[table]]` header, or the whole entry if it is an inline table.
+    pub header: Range<usize>,
     /// The end of its last value.
     pub end: usize,
-    /// The values of its `when` and its `requires`.
-    pub conditions: Vec<Range<usize>>,
+    /// The value of its `when` or its `requires`. No kind of entry takes both.
+    pub condition: Option<Range<usize>>,
+    /// The value of its `review_by`.
+    pub review_by: Option<Range<usize>>,
 }
 
 impl Entry {
@@ -106,53 +108,39 @@ impl Entry {
     pub fn bug(&self) -> Option<&Bug> {
         self.rules.iter().find_map(|rule| rule.marker.bug())
     }
+
+    /// Whether its `binary` names this binary. An entry without that key covers every binary.
+    pub fn covers_binary(&self, binary: &BinaryId) -> bool {
+        self.binary.as_ref().is_none_or(|pattern| binary.is_named_by(&pattern.wildcard))
+    }
 }
 
 /// A pattern that names a test, by its indices in [`Skiplist::entries`] and [`Entry::tests`].
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Match {
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct PatternMatch {
     /// The entry.
     pub entry: usize,
     /// The pattern.
     pub pattern: usize,
 }
 
-/// Where in a name the text that a pattern is filed under must stand.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Anchor {
-    Whole,
-    Start,
-    End,
-    Anywhere,
-}
-
-/// The entries of all lists. Each pattern is filed under its longest plain part, so the cost of
-/// a look-up does not grow with the number of entries.
+/// The entries of all lists, indexed by their patterns.
 #[derive(Debug, Default)]
 pub struct Skiplist {
     entries: Vec<Entry>,
-    exact: Shelf,
-    /// Shelves of texts of one length each, so that a name is cut only where a text could fit.
-    partial: BTreeMap<(Anchor, usize), Shelf>,
+    patterns: PatternIndex<PatternMatch>,
 }
-
-type Shelf = HashMap<String, Vec<Match>>;
 
 impl Skiplist {
     /// Indexes the entries.
     pub fn new(entries: Vec<Entry>) -> Self {
-        let mut list = Self::default();
-        for (entry, patterns) in entries.iter().map(|entry| &entry.tests).enumerate() {
-            for (pattern, Pattern { wildcard, .. }) in patterns.iter().enumerate() {
-                let (anchor, text) = longest_part(wildcard);
-                let shelf = match anchor {
-                    Anchor::Whole => &mut list.exact,
-                    _ => list.partial.entry((anchor, text.len())).or_default(),
-                };
-                shelf.entry(text.to_owned()).or_default().push(Match { entry, pattern });
+        let mut patterns = PatternIndex::default();
+        for (entry, tests) in entries.iter().map(|entry| &entry.tests).enumerate() {
+            for (pattern, test) in tests.iter().enumerate() {
+                patterns.insert(test.wildcard.clone(), PatternMatch { entry, pattern });
             }
         }
-        Self { entries, ..list }
+        Self { entries, patterns }
     }
 
     /// The entries, in the order given.
@@ -161,54 +149,19 @@ impl Skiplist {
     }
 
     /// Every pattern that names `test`, in order.
-    pub fn matches(&self, binary: &BinaryId, test: &Test) -> Vec<Match> {
-        let mut found = Vec::new();
-        for name in test.names() {
-            found.extend(self.exact.get(name).into_iter().flatten());
-            for (&(anchor, length), shelf) in &self.partial {
-                let Some(last) = name.len().checked_sub(length) else { continue };
-                let starts = match anchor {
-                    Anchor::Whole | Anchor::Start => 0..1,
-                    Anchor::End => last..last + 1,
-                    Anchor::Anywhere => 0..last + 1,
-                };
-                for start in starts {
-                    if let Some(filed) = name.get(start..start + length).and_then(|t| shelf.get(t))
-                    {
-                        found.extend(filed.iter().filter(|m: &&Match| {
-                            self.entries[m.entry].tests[m.pattern].wildcard.matches(name)
-                        }));
-                    }
-                }
-            }
-        }
-        found.retain(|m: &Match| {
-            self.entries[m.entry].binary.as_ref().is_none_or(|b| binary.is_named_by(&b.wildcard))
-        });
+    pub fn matches(&self, binary: &BinaryId, test: &Test) -> Vec<PatternMatch> {
+        let mut found = Vec::from_iter(test.names().flat_map(|name| self.patterns.find(name)));
+        found.retain(|found| self.entries[found.entry].covers_binary(binary));
         found.sort_unstable();
         found.dedup();
         found
     }
 
-    /// All that is said of `test`: its own markers, then those of the entries that name it.
+    /// Every rule for `test`: its own markers, and then those of the entries that name it.
     pub fn rules<'a>(&'a self, binary: &BinaryId, test: &'a Test) -> Vec<&'a Rule> {
         let mut matches = self.matches(binary, test);
         matches.dedup_by_key(|found| found.entry);
         let listed = matches.iter().flat_map(|found| &self.entries[found.entry].rules);
         test.rules.iter().chain(listed).collect()
     }
-}
-
-fn longest_part(wildcard: &Wildcard) -> (Anchor, &str) {
-    let [head, middle @ .., tail] = wildcard.parts() else {
-        return (Anchor::Whole, &wildcard.parts()[0]);
-    };
-    let inner = middle.iter().map(|part| (Anchor::Anywhere, part.as_str()));
-    let parts = inner.chain([(Anchor::End, tail.as_str())]);
-    parts.fold(
-        (Anchor::Start, head),
-        |best, part| {
-            if part.1.len() > best.1.len() { part } else { best }
-        },
-    )
 }

@@ -1,7 +1,7 @@
 //! Markers and a machine give a plan; a plan and an outcome give a verdict.
 
 use gpugate_capabilities::{Fact, Machine, Names, Reading, Stack};
-use gpugate_rules::notation::{Datum, Field};
+use gpugate_rules::notation::{Field, FieldValue};
 use gpugate_rules::{
     Attempt, Failure, Harness, Outcome, Place, Plan, Planner, Rule, Tier, Verdict, judge,
 };
@@ -11,11 +11,13 @@ use proptest::test_runner::{Config, RngSeed};
 fn field(pair: &str) -> Field<()> {
     let (key, value) = match (pair.split_once('('), pair.split_once(": ")) {
         (Some((key, inside)), _) if !key.contains(' ') => {
-            (key, Datum::Fields(inside.trim_end_matches(')').split(", ").map(field).collect()))
+            (key, FieldValue::Fields(inside.trim_end_matches(')').split(", ").map(field).collect()))
         }
-        (_, Some((key, "false"))) => (key, Datum::Bool(false)),
-        (_, Some((key, text))) => (key, text.parse().map_or(Datum::Text(text.into()), Datum::Int)),
-        _ => (pair, Datum::Bool(true)),
+        (_, Some((key, "false"))) => (key, FieldValue::Bool(false)),
+        (_, Some((key, text))) => {
+            (key, text.parse().map_or(FieldValue::Text(text.into()), FieldValue::Int))
+        }
+        _ => (pair, FieldValue::Bool(true)),
     };
     Field { key: key.into(), key_at: (), value, value_at: () }
 }

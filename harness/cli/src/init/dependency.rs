@@ -7,9 +7,9 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use toml_edit::InlineTable;
 
-/// `.crates2.json`, in which `cargo install` notes each package as `NAME VERSION (SOURCE)`.
+/// `.crates2.json`, in which `cargo install` lists each package as `NAME VERSION (SOURCE)`.
 #[derive(Deserialize)]
-struct Installed {
+struct CargoInstalls {
     installs: BTreeMap<String, IgnoredAny>,
 }
 
@@ -25,14 +25,15 @@ pub fn source() -> InlineTable {
 }
 
 fn installed_from() -> Option<String> {
-    let notes = std::env::current_exe().ok()?.parent()?.with_file_name(".crates2.json");
-    let installed: Installed = serde_json::from_slice(&std::fs::read(notes).ok()?).ok()?;
+    let path = std::env::current_exe().ok()?.parent()?.with_file_name(".crates2.json");
+    let installed: CargoInstalls = serde_json::from_slice(&std::fs::read(path).ok()?).ok()?;
     let own = concat!(env!("CARGO_PKG_NAME"), " ", env!("CARGO_PKG_VERSION"), " (");
     let source = |id: &String| Some(id.strip_prefix(own)?.strip_suffix(')')?.to_owned());
     installed.installs.keys().find_map(source)
 }
 
-/// From `git+URL?branch=NAME#COMMIT`. The commit is kept, as library and command must agree.
+/// Reads `git+URL?branch=NAME#COMMIT`. The dependency is pinned to the commit, since the library
+/// and the command must be of one version.
 fn from_git(source: &str) -> Option<InlineTable> {
     let (url, commit) = source.strip_prefix("git+")?.rsplit_once('#')?;
     Some(InlineTable::from_iter([("git", url.split('?').next()?), ("rev", commit)]))

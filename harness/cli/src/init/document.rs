@@ -1,4 +1,4 @@
-//! A TOML file of the user's, to which things are added.
+//! Adds to one of the user's TOML files, and keeps its comments.
 
 use std::path::{Path, PathBuf};
 
@@ -6,14 +6,14 @@ use anyhow::{Context, Result, anyhow, bail};
 use gpugate_engine::TextFile;
 use toml_edit::{ArrayOfTables, DocumentMut, Item, Table, TableLike, Value};
 
-pub struct Document {
+pub struct TomlFile {
     pub path: PathBuf,
     toml: DocumentMut,
     original: String,
 }
 
-impl Document {
-    /// A file that does not exist is empty.
+impl TomlFile {
+    /// A file that does not exist is read as empty.
     pub fn read(path: &Path, root: &Path) -> Result<Self> {
         let original = if path.exists() { TextFile::read(path, root)?.text } else { String::new() };
         let toml = original.parse().map_err(|error| anyhow!("{}: {error}", path.display()))?;
@@ -54,7 +54,7 @@ impl Document {
         Ok(())
     }
 
-    /// With the byte-order mark and the line ends that it had.
+    /// The new text, with the byte-order mark and the line ends of the original.
     pub fn text(&self) -> String {
         let mark = if self.original.starts_with('\u{feff}') { "\u{feff}" } else { "" };
         let text = format!("{mark}{}", self.toml);

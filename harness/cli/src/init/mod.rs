@@ -1,4 +1,4 @@
-//! `gpugate init`: sets a crate up. It only ever adds.
+//! `gpugate init`: sets a crate up. It never changes or removes what is there.
 
 mod dependency;
 mod document;
@@ -7,7 +7,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow, bail, ensure};
-use document::Document;
+use document::TomlFile;
 use gpugate_capabilities::did_you_mean;
 use gpugate_engine::TextFile;
 use toml_edit::{InlineTable, Item, Table, value};
@@ -16,10 +16,10 @@ use crate::exit::Exit;
 use crate::inventory::cargo::{Metadata, Package};
 use crate::output::{self, GOOD, plain};
 use crate::project::Project;
-use crate::user_file::Staged;
+use crate::user_file::StagedFile;
 
-/// Has nextest start nothing beside an exclusive test, which would else wait for its device on
-/// the clock.
+/// Makes nextest run an exclusive test alone. Otherwise the time that the test waits for its device
+/// would count against nextest's limit.
 pub const EXCLUSIVE_OVERRIDE: &str = r#"
 # gpugate tags the tests that need a GPU to themselves.
 [[profile.default.overrides]]
@@ -43,11 +43,11 @@ pub struct Args {
     package: Option<String>,
 }
 
-/// A file's new text, and what it gains.
-struct Change {
+/// A file's new text, and a description of each thing that is added.
+struct FileUpdate {
     path: PathBuf,
     text: String,
-    gains: Vec<String>,
+    additions: Vec<String>,
 }
 
 pub fn run(args: Args, project: &Project) -> Result<Exit> {
@@ -55,33 +55,37 @@ pub fn run(args: Args, project: &Project) -> Result<Exit> {
     let metadata = Metadata::of(project)?;
     let package = choose(&metadata, args.package.as_deref(), project)?;
     // Nothing is written until every file has been understood.
-    let mut changes = set_package_up(package, project)?;
-    changes.extend(nextest_settings(project)?);
+    let mut updates = set_package_up(package, project)?;
+    updates.extend(nextest_settings(project)?);
     if project.workspace.skiplist_files()?.is_empty() {
         let path = project.workspace.skiplists().join("gpu.toml");
-        changes.push(Change::new(path, include_str!("skiplist.toml"), "a skiplist to fill in"));
+        updates.push(FileUpdate::new(path, include_str!("skiplist.toml"), "a skiplist to fill in"));
     }
 
-    let staged = changes.iter().map(|change| Staged::new(&change.path, &change.text));
-    staged.collect::<Result<Vec<_>>>()?.into_iter().try_for_each(Staged::commit)?;
+    let staged = updates.iter().map(|update| StagedFile::new(&update.path, &update.text));
+    staged.collect::<Result<Vec<_>>>()?.into_iter().try_for_each(StagedFile::commit)?;
     let mut out = output::stdout();
-    for Change { path, gains, .. } in &changes {
+    for FileUpdate { path, additions, .. } in &updates {
         let name = TextFile::name_of(path, &project.workspace.root);
-        writeln!(out, "{GOOD}Added{GOOD:#} to {}: {}", plain(&name), plain(&gains.join("; ")))?;
+        writeln!(out, "{GOOD}Added{GOOD:#} to {}: {}", plain(&name), plain(&additions.join("; ")))?;
     }
-    let state = if changes.is_empty() { "was set up already" } else { "is set up" };
+    let state = if updates.is_empty() { "was set up already" } else { "is set up" };
     writeln!(out, "{} {state}. Run its tests with `gpugate run`.", package.name)?;
     out.flush()?;
     Ok(Exit::Fine)
 }
 
-impl Change {
-    fn new(path: PathBuf, text: &str, gain: &str) -> Self {
-        Self { path, text: text.to_owned(), gains: vec![gain.to_owned()] }
+impl FileUpdate {
+    fn new(path: PathBuf, text: &str, addition: &str) -> Self {
+        Self { path, text: text.to_owned(), additions: vec![addition.to_owned()] }
     }
 
-    fn of(document: Document, gains: Vec<String>) -> Option<Self> {
-        (!gains.is_empty()).then(|| Self { text: document.text(), path: document.path, gains })
+    fn of(document: TomlFile, additions: Vec<String>) -> Option<Self> {
+        (!additions.is_empty()).then(|| Self {
+            text: document.text(),
+            path: document.path,
+            additions,
+        })
     }
 }
 
@@ -104,25 +108,25 @@ fn choose<'a>(
     }
 }
 
-fn set_package_up(package: &Package, project: &Project) -> Result<Vec<Change>> {
+fn set_package_up(package: &Package, project: &Project) -> Result<Vec<FileUpdate>> {
     let root = &project.workspace.root;
-    let mut manifest = Document::read(&package.manifest_path, root)?;
-    let (mut changes, mut gains) = (Vec::new(), Vec::new());
+    let mut manifest = TomlFile::read(&package.manifest_path, root)?;
+    let (mut updates, mut additions) = (Vec::new(), Vec::new());
     if ["dev-dependencies", "dependencies"].iter().all(|t| manifest.get(&[t, "gpugate"]).is_none())
     {
-        let top = Document::read(&root.join("Cargo.toml"), root)?;
+        let top = TomlFile::read(&root.join("Cargo.toml"), root)?;
         let source = match top.get(&["workspace", "dependencies", "gpugate"]) {
             Some(_) => InlineTable::from_iter([("workspace", true)]),
             None => dependency::source(),
         };
-        gains.push(format!("the dev-dependency gpugate = {source}"));
+        additions.push(format!("the dev-dependency gpugate = {source}"));
         manifest.table(&["dev-dependencies"])?.insert("gpugate", value(source));
     }
     let is_ours = |file: &Path| {
         std::fs::read_to_string(file).is_ok_and(|source| source.contains("gpugate::main!"))
     };
     if !package.targets.iter().any(|target| is_ours(&target.src_path)) {
-        // There, a `[[test]]` also stops cargo from finding the other tests.
+        // In edition 2015, adding a `[[test]]` would also stop cargo from finding the other tests.
         let edition = manifest.get(&["package", "edition"]);
         ensure!(
             edition.is_some_and(|edition| edition.as_str() != Some("2015")),
@@ -137,24 +141,24 @@ fn set_package_up(package: &Package, project: &Project) -> Result<Vec<Change>> {
                 && file(name).symlink_metadata().is_err()
         };
         let name = names.find(is_free).expect("the numbers do not run out");
-        changes.push(Change::new(file(&name), include_str!("first_test.rs"), "a first test"));
-        gains.push(format!("the test target `{name}`"));
+        updates.push(FileUpdate::new(file(&name), include_str!("first_test.rs"), "a first test"));
+        additions.push(format!("the test target `{name}`"));
         let target = Table::from_iter([("name", value(name)), ("harness", value(false))]);
         manifest.push(&[], "test", target)?;
     }
-    changes.extend(Change::of(manifest, gains));
-    Ok(changes)
+    updates.extend(FileUpdate::of(manifest, additions));
+    Ok(updates)
 }
 
-fn nextest_settings(project: &Project) -> Result<Option<Change>> {
+fn nextest_settings(project: &Project) -> Result<Option<FileUpdate>> {
     let root = &project.workspace.root;
-    let mut settings = Document::read(&root.join(".config/nextest.toml"), root)?;
-    let mut gains = Vec::new();
+    let mut settings = TomlFile::read(&root.join(".config/nextest.toml"), root)?;
+    let mut additions = Vec::new();
     if settings.get(&["profile", "default", "slow-timeout"]).is_none() {
         let mut timeout = InlineTable::from_iter([("period", "60s")]);
         timeout.insert("terminate-after", 10.into());
         settings.table(&["profile", "default"])?.insert("slow-timeout", value(timeout));
-        gains.push("a limit of 10 minutes for each test".to_owned());
+        additions.push("a limit of 10 minutes for each test".to_owned());
     }
     let wanted: toml_edit::DocumentMut = EXCLUSIVE_OVERRIDE.parse()?;
     let wanted = wanted["profile"]["default"]["overrides"][0].as_table().expect("it is a table");
@@ -162,7 +166,7 @@ fn nextest_settings(project: &Project) -> Result<Option<Change>> {
     let mut filters = (0..).map_while(|index| overrides?.get(index)).map(|it| it.get("filter"));
     if !filters.any(|filter| filter.and_then(Item::as_str) == wanted["filter"].as_str()) {
         settings.push(&["profile", "default"], "overrides", wanted.clone())?;
-        gains.push("room for exclusive tests".to_owned());
+        additions.push("room for exclusive tests".to_owned());
     }
-    Ok(Change::of(settings, gains))
+    Ok(FileUpdate::of(settings, additions))
 }

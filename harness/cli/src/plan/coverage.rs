@@ -9,20 +9,17 @@ use super::matrix::Matrix;
 /// How well one test is covered.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Cover {
+pub enum Coverage {
     /// Several machines would run it.
     Several,
     Single,
-    /// None would, or none is known to.
+    /// No machine is known to run it.
     Uncovered,
-    /// None would, and an `uncovered` marker says so.
+    /// No machine would run it, and it has an `uncovered` marker.
     Declared,
     /// It has an `#[ignore]`, and so is meant to run nowhere.
     Ignored,
 }
-
-/// One [`Cover`] for each of a matrix's subjects.
-pub struct Coverage(pub Vec<Cover>);
 
 /// An undecided plan is not coverage: the test might be skipped there.
 pub fn runs(plan: &Planned) -> bool {
@@ -30,57 +27,44 @@ pub fn runs(plan: &Planned) -> bool {
 }
 
 impl Coverage {
-    pub fn of(matrix: &Matrix<'_>) -> Self {
-        let cover = |row| match matrix.row(row).filter(|(_, plan)| runs(plan)).count() {
-            0 if matches!(matrix.plans[0][row], Planned::Ignored(_)) => Cover::Ignored,
-            0 if declaration(matrix, row).is_some() => Cover::Declared,
-            0 => Cover::Uncovered,
-            1 => Cover::Single,
-            _ => Cover::Several,
-        };
-        Self((0..matrix.subjects.len()).map(cover).collect())
+    pub fn of(matrix: &Matrix<'_>, row: usize) -> Self {
+        match matrix.row(row).filter(|(_, plan)| runs(plan)).count() {
+            0 if matches!(matrix.plans[0][row], Planned::Ignored(_)) => Self::Ignored,
+            0 if declaration(matrix, row).is_some() => Self::Declared,
+            0 => Self::Uncovered,
+            1 => Self::Single,
+            _ => Self::Several,
+        }
     }
 
-    pub fn rows(&self, cover: Cover) -> impl Iterator<Item = usize> {
-        (0..self.0.len()).filter(move |&row| self.0[row] == cover)
-    }
-
-    pub fn undeclared(&self) -> impl Iterator<Item = usize> {
-        self.rows(Cover::Uncovered)
+    /// The rows of the tests that have this coverage.
+    pub fn rows(self, matrix: &Matrix<'_>) -> Vec<usize> {
+        (0..matrix.tests.len()).filter(|&row| Self::of(matrix, row) == self).collect()
     }
 }
 
-/// For each device of each machine, whether `rule` comes out as `truth` there.
-fn comes_out(
-    matrix: &Matrix<'_>,
-    row: usize,
-    rule: &Rule,
-    truth: Truth,
-) -> impl Iterator<Item = bool> {
-    let subject = &matrix.subjects[row];
-    let steps = matrix
-        .targets
-        .iter()
-        .flat_map(move |target| matrix.planner(subject, target).steps(&[rule]));
-    steps.map(move |step| step.truth == truth)
+/// Whether the condition of `rule` holds, for each device of each machine.
+fn truths(matrix: &Matrix<'_>, row: usize, rule: &Rule) -> Vec<Truth> {
+    let steps = |machine| matrix.planner(&matrix.tests[row], machine).steps(&[rule]);
+    matrix.machines.iter().flat_map(steps).map(|step| step.truth).collect()
 }
 
-/// The test's `uncovered` marker.
+/// The test's `uncovered` marker, if it has one that applies on some machine.
 pub fn declaration<'a>(matrix: &Matrix<'a>, row: usize) -> Option<&'a Rule> {
-    matrix.subjects[row].rules.iter().copied().find(|rule| {
+    matrix.tests[row].rules.iter().copied().find(|rule| {
         matches!(rule.marker, Marker::Uncovered(_))
-            && comes_out(matrix, row, rule, Truth::True).any(|holds| holds)
+            && truths(matrix, row, rule).contains(&Truth::True)
     })
 }
 
-/// The rule that keeps the test off every machine all by itself, if there is one.
+/// A single rule that keeps the test from running on every machine, if there is one.
 pub fn obstacle<'a>(matrix: &Matrix<'a>, row: usize) -> Option<&'a Rule> {
-    matrix.subjects[row].rules.iter().copied().find(|rule| match rule.marker {
-        Marker::Requires(_) => comes_out(matrix, row, rule, Truth::False).all(|unmet| unmet),
-        Marker::Skip { .. } => comes_out(matrix, row, rule, Truth::True).all(|applies| applies),
+    matrix.tests[row].rules.iter().copied().find(|rule| match rule.marker {
+        Marker::Requires(_) => truths(matrix, row, rule).iter().all(|it| *it == Truth::False),
+        Marker::Skip { .. } => truths(matrix, row, rule).iter().all(|it| *it == Truth::True),
         Marker::Gpus(count) => {
-            let index = matrix.subjects[row].index;
-            matrix.targets.iter().all(|target| target.machine(index).devices.len() < count.least)
+            let index = matrix.tests[row].binary_index;
+            matrix.machines.iter().all(|machine| machine.seen_by(index).devices.len() < count.least)
         }
         _ => false,
     })

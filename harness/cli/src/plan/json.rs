@@ -6,29 +6,29 @@ use gpugate_capabilities::FormatVersion;
 use gpugate_rules::{BinaryId, Bug, Place, Planned};
 use serde::Serialize;
 
-use super::coverage::{Cover, Coverage};
-use super::machines::Target;
+use super::coverage::Coverage;
+use super::machines::PlanMachine;
 use super::matrix::{Matrix, word};
-use super::reasoning::{self, Finding};
-use crate::output::{self, Streamed};
+use super::reasoning::{self, RuleExplanation};
+use crate::output;
 
 #[derive(Serialize)]
-struct Whole<'a, T> {
+struct PlanJson<'a> {
     format: FormatVersion,
     machines: Vec<&'a str>,
-    tests: T,
+    tests: Vec<TestPlansJson<'a>>,
 }
 
 #[derive(Serialize)]
-struct Test<'a> {
+struct TestPlansJson<'a> {
     binary: &'a BinaryId,
     test: &'a str,
-    coverage: Cover,
-    plans: Vec<OnMachine<'a>>,
+    coverage: Coverage,
+    plans: Vec<MachinePlanJson<'a>>,
 }
 
 #[derive(Serialize)]
-struct OnMachine<'a> {
+struct MachinePlanJson<'a> {
     machine: &'a str,
     plan: &'static str,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -38,13 +38,20 @@ struct OnMachine<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     rule: Option<&'a Place>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    steps: Option<Vec<Finding<'a>>>,
+    steps: Option<Vec<RuleExplanation<'a>>>,
 }
 
-pub fn print(matrix: &Matrix<'_>, coverage: &Coverage, with_steps: bool) -> io::Result<()> {
+/// Whether each plan shows how each rule came out.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum RuleSteps {
+    Include,
+    Omit,
+}
+
+pub fn print(matrix: &Matrix<'_>, steps: RuleSteps) -> io::Result<()> {
     let test = |row: usize| {
-        let subject = &matrix.subjects[row];
-        let plans = matrix.row(row).map(|(target, plan)| {
+        let test = &matrix.tests[row];
+        let plans = matrix.row(row).map(|(machine, plan)| {
             let (reason, bugs, rule) = match plan {
                 Planned::Run => (None, &[][..], None),
                 Planned::Xfail(bugs) => (None, &bugs[..], None),
@@ -53,15 +60,16 @@ pub fn print(matrix: &Matrix<'_>, coverage: &Coverage, with_steps: bool) -> io::
                     (Some(reason.text.as_str()), reason.bug.as_slice(), reason.place.as_ref())
                 }
             };
-            let steps = with_steps.then(|| reasoning::findings(matrix, subject, target));
-            OnMachine { machine: target.name(), plan: word(plan), reason, bugs, rule, steps }
+            let steps = (steps == RuleSteps::Include)
+                .then(|| reasoning::explanations(matrix, test, machine));
+            MachinePlanJson { machine: machine.name(), plan: word(plan), reason, bugs, rule, steps }
         });
-        let (binary, test) = (&subject.manifest.binary, &subject.test.name);
-        Test { binary, test, coverage: coverage.0[row], plans: plans.collect() }
+        let (binary, test) = (&test.manifest.binary, &test.definition.name);
+        TestPlansJson { binary, test, coverage: Coverage::of(matrix, row), plans: plans.collect() }
     };
-    output::json(&Whole {
+    output::json(&PlanJson {
         format: FormatVersion,
-        machines: matrix.targets.iter().map(Target::name).collect(),
-        tests: Streamed(|| (0..matrix.subjects.len()).map(test)),
+        machines: matrix.machines.iter().map(PlanMachine::name).collect(),
+        tests: (0..matrix.tests.len()).map(test).collect(),
     })
 }

@@ -1,5 +1,6 @@
 //! The machines that a plan is made for.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use anyhow::{Result, bail, ensure};
@@ -8,16 +9,15 @@ use gpugate_engine::{Workspace, read_machine_file};
 use gpugate_rules::Lane;
 
 use super::here::Here;
-use crate::project::Project;
 
 const HERE: &str = "here";
 
-pub enum Target {
+pub enum PlanMachine {
     Here(Here),
     Saved(Lane),
 }
 
-impl Target {
+impl PlanMachine {
     pub fn name(&self) -> &str {
         match self {
             Self::Here(_) => HERE,
@@ -25,8 +25,8 @@ impl Target {
         }
     }
 
-    /// The machine as the binary of this index sees it.
-    pub fn machine(&self, binary: usize) -> &Machine {
+    /// The facts as the binary of this index sees them.
+    pub fn seen_by(&self, binary: usize) -> &Machine {
         match self {
             Self::Here(here) => &here.machines[binary],
             Self::Saved(lane) => &lane.machine,
@@ -34,34 +34,41 @@ impl Target {
     }
 }
 
-/// The machines that `words` name, each once. `None` stands for this one.
-pub fn choose(words: &[String], all_lanes: bool, project: &Project) -> Result<Vec<Option<Lane>>> {
+/// A machine that the user asked for. Probing this one has to wait until the tests are built.
+#[derive(PartialEq)]
+pub enum MachineChoice {
+    Here,
+    Saved(Box<Lane>),
+}
+
+/// The machines that `words` name and then the `lanes`, without repeats. The default is this one.
+pub fn choose(
+    words: &[String],
+    lanes: Vec<Lane>,
+    workspace: &Workspace,
+) -> Result<Vec<MachineChoice>> {
+    let saved = |lane| MachineChoice::Saved(Box::new(lane));
     let mut named = Vec::new();
     for word in words {
         match word.as_str() {
-            HERE => named.push(None),
-            _ => named.extend(find(word, &project.workspace)?.into_iter().map(Some)),
+            HERE => named.push(MachineChoice::Here),
+            _ => named.extend(find(word, workspace)?.into_iter().map(saved)),
         }
     }
-    if all_lanes {
-        named.extend(project.all_lanes()?.into_iter().map(Some));
-    }
-    let mut chosen = Vec::<Option<Lane>>::new();
-    for choice in named {
-        if chosen.contains(&choice) {
-            continue;
+    let (mut chosen, mut names) = (Vec::new(), BTreeSet::new());
+    for choice in named.into_iter().chain(lanes.into_iter().map(saved)) {
+        match &choice {
+            _ if chosen.contains(&choice) => {}
+            MachineChoice::Saved(lane) if !names.insert(lane.name.clone()) => {
+                bail!("two different machines are named `{}`: rename one of the files", lane.name)
+            }
+            _ => chosen.push(choice),
         }
-        let twin =
-            choice.as_ref().filter(|new| chosen.iter().flatten().any(|old| old.name == new.name));
-        if let Some(twin) = twin {
-            bail!("two different machines are named `{}`: rename one of the files", twin.name);
-        }
-        chosen.push(choice);
     }
-    Ok(if chosen.is_empty() { vec![None] } else { chosen })
+    Ok(if chosen.is_empty() { vec![MachineChoice::Here] } else { chosen })
 }
 
-/// A lane comes before a built-in machine of its name, since it is what the project really has.
+/// The machines that one word names. A lane wins over a built-in machine of the same name.
 pub fn find(word: &str, workspace: &Workspace) -> Result<Vec<Lane>> {
     let read = |path: &Path| read_machine_file(path, &workspace.root);
     let files = Workspace::files_in(&workspace.machines(), "json")?;

@@ -3,68 +3,75 @@
 use gpugate_capabilities::Names;
 use gpugate_rules::{Guards, Manifest, Plan, Planned, Planner, Reason, Rule, Test};
 
-use super::machines::Target;
+use super::machines::PlanMachine;
 use crate::parallel;
 
-/// A test, with all that is said of it.
-pub struct Subject<'a> {
+/// A test, and its rules from source and from skiplists.
+pub struct TestWithRules<'a> {
     pub manifest: &'a Manifest,
-    /// The index of its binary.
-    pub index: usize,
-    pub test: &'a Test,
+    pub binary_index: usize,
+    pub definition: &'a Test,
     pub rules: Vec<&'a Rule>,
 }
 
-impl Subject<'_> {
+impl TestWithRules<'_> {
     pub fn name(&self) -> String {
-        format!("{} {}", self.manifest.binary, self.test.name)
+        format!("{} {}", self.manifest.binary, self.definition.name)
     }
 }
 
 pub struct Matrix<'a> {
-    pub subjects: Vec<Subject<'a>>,
-    pub targets: Vec<Target>,
-    /// For each target, the plan of each subject.
+    pub tests: Vec<TestWithRules<'a>>,
+    pub machines: Vec<PlanMachine>,
+    /// For each machine, the plan of each test.
     pub plans: Vec<Vec<Planned>>,
     names: &'a Names,
 }
 
 impl<'a> Matrix<'a> {
-    pub fn new(subjects: Vec<Subject<'a>>, targets: Vec<Target>, names: &'a Names) -> Self {
-        let matrix = Self { subjects, targets, plans: Vec::new(), names };
-        let plans = parallel::map("Planning for machines", &matrix.targets, |target| {
-            matrix.subjects.iter().map(|subject| matrix.plan(subject, target)).collect()
+    pub fn new(
+        tests: Vec<TestWithRules<'a>>,
+        machines: Vec<PlanMachine>,
+        names: &'a Names,
+    ) -> Self {
+        let matrix = Self { tests, machines, plans: Vec::new(), names };
+        let plans = parallel::map("Planning for machines", &matrix.machines, |machine| {
+            matrix.tests.iter().map(|test| matrix.plan(test, machine)).collect()
         });
         Self { plans, ..matrix }
     }
 
-    pub fn planner<'t>(&'t self, subject: &Subject<'_>, target: &'t Target) -> Planner<'t> {
-        let (machine, harness) = (target.machine(subject.index), subject.manifest.harness);
+    pub fn planner<'t>(
+        &'t self,
+        test: &TestWithRules<'_>,
+        machine: &'t PlanMachine,
+    ) -> Planner<'t> {
+        let (machine, harness) = (machine.seen_by(test.binary_index), test.manifest.harness);
         Planner { machine, names: self.names, harness }
     }
 
-    fn plan(&self, subject: &Subject<'_>, target: &Target) -> Planned {
-        let (planner, rules) = (self.planner(subject, target), &subject.rules);
-        let (binary, name) = (&subject.manifest.binary, subject.test.name.as_str());
-        let plan = match target {
-            Target::Here(here) => {
+    fn plan(&self, test: &TestWithRules<'_>, machine: &PlanMachine) -> Planned {
+        let (planner, rules) = (self.planner(test, machine), &test.rules);
+        let (binary, name) = (&test.manifest.binary, test.definition.name.as_str());
+        let plan = match machine {
+            PlanMachine::Here(here) => {
                 let plan = if here.recheck { planner.recheck(rules) } else { planner.plan(rules) };
                 let guards = Guards { expect: here.expect.as_ref(), lane: here.lane.as_ref() };
                 guards.apply(plan, &planner, (binary, name), rules)
             }
-            Target::Saved(lane) => match planner.plan(rules) {
+            PlanMachine::Saved(lane) => match planner.plan(rules) {
                 Plan::Run(_) if lane.allows_body_skip(binary, name) => {
                     Plan::Skip(Reason::new("its body called `skip!` when the lane was saved"))
                 }
                 plan => plan,
             },
         };
-        Planned::of(&plan, subject.test.ignored_under(rules))
+        Planned::of(&plan, test.definition.ignored_under(rules))
     }
 
-    /// One subject's plan on each target.
-    pub fn row(&self, row: usize) -> impl Iterator<Item = (&Target, &Planned)> {
-        self.targets.iter().zip(self.plans.iter().map(move |plans| &plans[row]))
+    /// One test's plan on each machine.
+    pub fn row(&self, row: usize) -> impl Iterator<Item = (&PlanMachine, &Planned)> {
+        self.machines.iter().zip(self.plans.iter().map(move |plans| &plans[row]))
     }
 }
 

@@ -15,8 +15,9 @@ use coverage::Coverage;
 use gpugate_capabilities::Wildcard;
 use gpugate_engine::{Error, lists};
 use gpugate_rules::{Manifest, Planned};
-use machines::Target;
-use matrix::{Matrix, Subject};
+use json::RuleSteps;
+use machines::{MachineChoice, PlanMachine};
+use matrix::{Matrix, TestWithRules};
 
 use crate::exit::Exit;
 use crate::inventory::{self, CargoSelection};
@@ -54,7 +55,8 @@ pub struct Args {
 
 pub fn run(args: Args, project: &Project) -> Result<Exit> {
     let all_lanes = args.lanes || args.deny_uncovered && args.machine.is_empty();
-    let chosen = machines::choose(&args.machine, all_lanes, project)?;
+    let lanes = if all_lanes { project.all_lanes()? } else { Vec::new() };
+    let chosen = machines::choose(&args.machine, lanes, &project.workspace)?;
     let skiplist = lists::load(&project.workspace)?;
     let build = inventory::build(project, &args.selection)?;
     let listed = build.binaries.iter().zip(build.manifests()?);
@@ -63,57 +65,60 @@ pub fn run(args: Args, project: &Project) -> Result<Exit> {
 
     let names = &project.workspace.config.conditions;
     let filter = args.filter.as_ref().map(|text| Wildcard::new(&format!("*{text}*")));
-    let (mut subjects, mut wanted) = (Vec::new(), Vec::new());
-    for (index, (binary, manifest)) in binaries.into_iter().zip(&manifests).enumerate() {
+    let (mut tests, mut wanted) = (Vec::new(), Vec::new());
+    for (binary_index, (binary, manifest)) in binaries.into_iter().zip(&manifests).enumerate() {
         let rules =
             Vec::from_iter(manifest.tests.iter().map(|t| skiplist.rules(&manifest.binary, t)));
         manifest.needed_facts(&rules, None, names).map_err(Error::Input)?;
-        let before = subjects.len();
+        let before = tests.len();
         let all = manifest.tests.iter().zip(rules);
         let all = all.filter(|(test, _)| filter.as_ref().is_none_or(|f| f.matches(&test.name)));
-        subjects.extend(all.map(|(test, rules)| Subject { manifest, index, test, rules }));
-        subjects[before..].sort_by_key(|subject| &subject.test.name);
-        wanted.push((subjects.len() > before).then_some((binary, manifest.harness)));
+        for (definition, rules) in all {
+            tests.push(TestWithRules { manifest, binary_index, definition, rules });
+        }
+        tests[before..].sort_by_key(|it| &it.definition.name);
+        wanted.push((tests.len() > before).then_some((binary, manifest.harness)));
     }
     ensure!(
-        !subjects.is_empty(),
+        !tests.is_empty(),
         "there is no test{} in the selected binaries: are the right packages and features chosen?",
         args.filter.as_ref().map(|text| format!(" with `{text}` in its name")).unwrap_or_default()
     );
-    let target = |choice: Option<_>| match choice {
-        Some(lane) => Ok(Target::Saved(lane)),
-        None => here::read(project, &build, &wanted).map(Target::Here),
+    let machine = |choice| match choice {
+        MachineChoice::Saved(lane) => Ok(PlanMachine::Saved(*lane)),
+        MachineChoice::Here => here::read(project, &build, &wanted).map(PlanMachine::Here),
     };
-    let targets = chosen.into_iter().map(target).collect::<Result<Vec<_>>>()?;
-    let matrix = Matrix::new(subjects, targets, names);
-    let coverage = Coverage::of(&matrix);
+    let machines = chosen.into_iter().map(machine).collect::<Result<Vec<_>>>()?;
+    let matrix = Matrix::new(tests, machines, names);
 
     if args.json {
-        json::print(&matrix, &coverage, filter.is_some())?;
+        let steps = if filter.is_some() { RuleSteps::Include } else { RuleSteps::Omit };
+        json::print(&matrix, steps)?;
     } else {
         let out = &mut output::stdout();
-        match (&filter, matrix.targets.len()) {
+        match (&filter, matrix.machines.len()) {
             (Some(_), _) => reasoning::write(out, &matrix)?,
             _ if args.deny_uncovered => {}
             (None, 1) => show::list(out, &matrix)?,
             (None, _) => show::grid(out, &matrix)?,
         }
         show::totals(out, &matrix)?;
-        if args.deny_uncovered || matrix.targets.len() > 1 {
-            show::coverage(out, &matrix, &coverage, args.deny_uncovered)?;
+        if args.deny_uncovered || matrix.machines.len() > 1 {
+            let style = if args.deny_uncovered { output::BAD } else { output::WARN };
+            show::coverage(out, &matrix, style)?;
         }
         out.flush()?;
     }
-    Ok(match args.deny_uncovered && coverage.undeclared().next().is_some() {
+    Ok(match args.deny_uncovered && !Coverage::Uncovered.rows(&matrix).is_empty() {
         true => Exit::DoesNotHold,
         false => exit_here(&matrix),
     })
 }
 
-/// A plan for this machine fails where a run would, before any body has started.
+/// If a run on this machine would fail before any body starts, the plan for it fails too.
 fn exit_here(matrix: &Matrix<'_>) -> Exit {
-    for (target, plans) in matrix.targets.iter().zip(&matrix.plans) {
-        let Target::Here(here) = target else { continue };
+    for (machine, plans) in matrix.machines.iter().zip(&matrix.plans) {
+        let PlanMachine::Here(here) = machine else { continue };
         let is_broken = here.machines.iter().any(|m| m.stack.is_broken());
         if is_broken || plans.iter().any(|plan| matches!(plan, Planned::Undecided(_))) {
             return Exit::BrokenOrUndecided;

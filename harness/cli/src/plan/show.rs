@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 
 use anstyle::Style;
-use gpugate_rules::{Marker, Planned};
+use gpugate_rules::{Marker, Planned, Rule};
 
-use super::coverage::{self, Cover, Coverage};
-use super::machines::Target;
+use super::coverage::{self, Coverage};
+use super::machines::PlanMachine;
 use super::matrix::{Matrix, WORDS, why, word};
 use crate::output::{self, BAD, BOLD, GOOD, WARN, plain_line};
-use crate::words;
+use crate::words::{count, first_few};
 
 const MOST_REASONS: usize = 4;
 const MOST_SINGLES: usize = 10;
@@ -25,123 +25,99 @@ pub fn style(plan: &Planned) -> Style {
 
 /// A line for each test, on one machine.
 pub fn list(out: &mut impl Write, matrix: &Matrix<'_>) -> io::Result<()> {
-    for (subject, plan) in matrix.subjects.iter().zip(&matrix.plans[0]) {
+    for (test, plan) in matrix.tests.iter().zip(&matrix.plans[0]) {
         let (style, word) = (style(plan), word(plan).to_uppercase());
-        let text = plain_line(&format!("{}  {}", subject.name(), why(plan)));
+        let text = plain_line(&format!("{}  {}", test.name(), why(plan)));
         writeln!(out, "{style}{word:>9}{style:#} {}", text.trim_end())?;
     }
     writeln!(out)
 }
 
-/// Tests by machines.
+/// A table with a row for each test and a column for each machine.
 pub fn grid(out: &mut impl Write, matrix: &Matrix<'_>) -> io::Result<()> {
     let titles =
-        Vec::from_iter(["Test"].into_iter().chain(matrix.targets.iter().map(Target::name)));
-    let rows = matrix.subjects.iter().enumerate().map(|(row, subject)| {
+        Vec::from_iter(["Test"].into_iter().chain(matrix.machines.iter().map(PlanMachine::name)));
+    let rows = matrix.tests.iter().enumerate().map(|(row, test)| {
         let words = matrix.row(row).map(|(_, plan)| word(plan).to_owned());
-        [subject.name()].into_iter().chain(words).collect()
+        [test.name()].into_iter().chain(words).collect()
     });
     writeln!(out, "{}", output::table(&titles, rows))
 }
 
 pub fn totals(out: &mut impl Write, matrix: &Matrix<'_>) -> io::Result<()> {
     let mut lacks_facts = false;
-    for (target, plans) in matrix.targets.iter().zip(&matrix.plans) {
-        let counts =
-            WORDS.map(|kind| (plans.iter().filter(|plan| word(plan) == kind).count(), kind));
-        let counts =
-            counts.iter().filter(|(count, _)| *count > 0).map(|(n, kind)| format!("{n} {kind}"));
-        writeln!(
-            out,
-            "{BOLD}{}{BOLD:#}: {}",
-            plain_line(target.name()),
-            Vec::from_iter(counts).join(", ")
-        )?;
-        lacks_facts |= matches!(target, Target::Saved(_))
+    for (machine, plans) in matrix.machines.iter().zip(&matrix.plans) {
+        let total = |kind| match plans.iter().filter(|plan| word(plan) == kind).count() {
+            0 => None,
+            number => Some(format!("{number} {kind}")),
+        };
+        let totals = Vec::from_iter(WORDS.into_iter().filter_map(total)).join(", ");
+        writeln!(out, "{BOLD}{}{BOLD:#}: {totals}", plain_line(machine.name()))?;
+        lacks_facts |= matches!(machine, PlanMachine::Saved(_))
             && plans.iter().any(|p| matches!(p, Planned::Undecided(_)));
     }
     if lacks_facts {
         writeln!(
             out,
             "An undecided test needs a fact that the saved machine lacks. On that machine, \
-             `gpugate run --save-lane NAME` reads all that the suite asks."
+             `gpugate run --save-lane NAME` reads every fact that the tests use."
         )?;
     }
     Ok(())
 }
 
-pub fn coverage(
-    out: &mut impl Write,
-    matrix: &Matrix<'_>,
-    coverage: &Coverage,
-    deny: bool,
-) -> io::Result<()> {
-    let name = |row: usize| plain_line(&matrix.subjects[row].name());
+/// `style` is for the tests that are uncovered and have no marker that says so.
+pub fn coverage(out: &mut impl Write, matrix: &Matrix<'_>, style: Style) -> io::Result<()> {
+    let name = |row: usize| plain_line(&matrix.tests[row].name());
     let mut singles = BTreeMap::<&str, Vec<usize>>::new();
-    for row in coverage.rows(Cover::Single).filter(|_| matrix.targets.len() > 1) {
+    for row in Coverage::Single.rows(matrix).into_iter().filter(|_| matrix.machines.len() > 1) {
         let only = matrix.row(row).filter(|(_, plan)| coverage::runs(plan));
-        only.for_each(|(target, _)| singles.entry(target.name()).or_default().push(row));
+        only.for_each(|(machine, _)| singles.entry(machine.name()).or_default().push(row));
     }
     for (machine, rows) in singles {
-        writeln!(
-            out,
-            "\n{WARN}Only {} runs{WARN:#} {}",
-            plain_line(machine),
-            words::count(rows.len(), "test")
-        )?;
+        let tests = count(rows.len(), "test");
+        writeln!(out, "\n{WARN}Only {} runs{WARN:#} {tests}", plain_line(machine))?;
         rows.iter().take(MOST_SINGLES).try_for_each(|&row| writeln!(out, "  {}", name(row)))?;
         if rows.len() > MOST_SINGLES {
             writeln!(out, "  and {} more (`--json` lists them)", rows.len() - MOST_SINGLES)?;
         }
     }
-    let declared: [(&str, &[Cover]); 2] = [
-        ("Knowingly uncovered", &[Cover::Declared]),
-        ("Covered, so the `uncovered` marker can go", &[Cover::Single, Cover::Several]),
-    ];
-    for (title, covers) in declared {
-        let rows = covers.iter().flat_map(|cover| coverage.rows(*cover));
-        for (index, (row, rule)) in
-            rows.filter_map(|row| Some((row, coverage::declaration(matrix, row)?))).enumerate()
-        {
+    let declared = Coverage::Declared.rows(matrix);
+    let covered = [Coverage::Single.rows(matrix), Coverage::Several.rows(matrix)].concat();
+    let needless = "Covered, so the `uncovered` marker can go";
+    for (title, rows) in [("Knowingly uncovered", &declared), (needless, &covered)] {
+        let marked =
+            rows.iter().filter_map(|&row| Some((row, coverage::declaration(matrix, row)?)));
+        for (index, (row, Rule { marker, place, .. })) in marked.enumerate() {
             if index == 0 {
                 writeln!(out, "\n{WARN}{title}{WARN:#}")?;
             }
-            writeln!(
-                out,
-                "  {}  {}",
-                name(row),
-                plain_line(&format!("{}  {}", rule.marker, rule.place))
-            )?;
+            writeln!(out, "  {}  {}", name(row), plain_line(&format!("{marker}  {place}")))?;
         }
     }
-    let uncovered = coverage.undeclared().count();
-    if uncovered == 0 {
-        let [declared, ignored] =
-            [Cover::Declared, Cover::Ignored].map(|c| coverage.rows(c).count());
-        let covered = words::count(coverage.0.len() - declared - ignored, "test");
-        return writeln!(
-            out,
-            "\n{GOOD}Covered{GOOD:#}: {covered}; {declared} knowingly uncovered, {ignored} ignored"
-        );
+    let uncovered = Coverage::Uncovered.rows(matrix);
+    if uncovered.is_empty() {
+        let (declared, ignored) = (declared.len(), Coverage::Ignored.rows(matrix).len());
+        let rest = format!("{declared} knowingly uncovered, {ignored} ignored");
+        return writeln!(out, "\n{GOOD}Covered{GOOD:#}: {}; {rest}", count(covered.len(), "test"));
     }
-    let style = if deny { BAD } else { WARN };
     writeln!(out, "\n{style}Uncovered{style:#}")?;
-    for row in coverage.undeclared() {
+    for &row in &uncovered {
         writeln!(out, "  {}", name(row))?;
-        hindrances(matrix, row)
-            .iter()
-            .try_for_each(|line| writeln!(out, "      {}", plain_line(line)))?;
+        for line in why_uncovered(matrix, row) {
+            writeln!(out, "      {}", plain_line(&line))?;
+        }
     }
     writeln!(
         out,
         "\n{style}No machine would run {}{style:#}. Add a lane that does, or mark it with \
          `uncovered = \"REASON\"`. `gpugate plan --lanes NAME` shows a test's whole reasoning.",
-        words::count(uncovered, "test")
+        count(uncovered.len(), "test")
     )
 }
 
-/// The one rule that no machine gets past, or else what each machine says.
-fn hindrances(matrix: &Matrix<'_>, row: usize) -> Vec<String> {
+/// The single rule that blocks the test on every machine, or else each machine's own reason.
+fn why_uncovered(matrix: &Matrix<'_>, row: usize) -> Vec<String> {
     if let Some(rule) = coverage::obstacle(matrix, row) {
         let verb = match rule.marker {
             Marker::Skip { .. } => "every machine has",
@@ -150,16 +126,13 @@ fn hindrances(matrix: &Matrix<'_>, row: usize) -> Vec<String> {
         return vec![format!("{verb} `{}`  {}", rule.marker, rule.place)];
     }
     let mut by_reason = BTreeMap::<_, Vec<&str>>::new();
-    for (target, plan) in matrix.row(row) {
-        // What is undecided comes first, since saving that lane again may settle it.
+    for (machine, plan) in matrix.row(row) {
+        // Undecided plans come first, since saving those lanes again may decide them.
         let is_decided = !matches!(plan, Planned::Undecided(_));
-        by_reason.entry((is_decided, word(plan), why(plan))).or_default().push(target.name());
+        by_reason.entry((is_decided, word(plan), why(plan))).or_default().push(machine.name());
     }
     let others: usize = by_reason.values().skip(MOST_REASONS).map(Vec::len).sum();
-    let told = by_reason.into_iter().take(MOST_REASONS);
-    let lines = told
-        .map(|((_, word, why), machines)| format!("{word} on {}: {why}", words::some(machines, 3)));
-    lines
-        .chain((others > 0).then(|| format!("and {}", words::count(others, "more machine"))))
-        .collect()
+    let shown = by_reason.into_iter().take(MOST_REASONS);
+    let lines = shown.map(|((_, word, why), on)| format!("{word} on {}: {why}", first_few(on, 3)));
+    lines.chain((others > 0).then(|| format!("and {}", count(others, "more machine")))).collect()
 }

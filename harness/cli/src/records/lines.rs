@@ -6,19 +6,20 @@ use std::path::Path;
 
 use anyhow::{Result, bail, ensure};
 use gpugate_engine::{Context, MAX_FILE_SIZE, digest};
-use gpugate_rules::{PlanRecord, Record, RecordFormat};
+use gpugate_rules::{Record, RecordFormat};
 use serde::Deserialize;
 use serde_json::Value as Json;
 
-use super::Run;
+use super::RunRecords;
 
-/// The runs in a file: one, unless files were joined. A line that cannot be read may have been a
-/// failure, so it is an error, unless it is the last and merely cut off.
-pub fn read(path: &Path) -> Result<Vec<Run>> {
-    let mut input = BufReader::with_capacity(1 << 16, File::open(path).context("read", path)?);
-    let (name, mut runs) = (path.display(), Vec::<Run>::new());
+/// The runs in a file. There is more than one only if files were concatenated.
+///
+/// An unreadable line is an error, since it may have recorded a failure. The exception is a last
+/// line that was cut off.
+pub fn read(path: &Path) -> Result<Vec<RunRecords>> {
+    let mut input = BufReader::new(File::open(path).context("read", path)?);
+    let (name, mut runs) = (path.display(), Vec::<RunRecords>::new());
     let (mut line, mut cut_off) = (Vec::new(), None);
-    let mut plans = Vec::<PlanRecord>::new();
     for number in 1u64.. {
         line.clear();
         let length = (&mut input).take(MAX_FILE_SIZE).read_until(b'\n', &mut line);
@@ -44,24 +45,9 @@ pub fn read(path: &Path) -> Result<Vec<Run>> {
                 cut_off = Some(number);
                 continue;
             }
-            Err(error) => bail!("{name}:{number}: {}", complaint(text, &error)),
+            Err(error) => bail!("{name}:{number}: {}", describe_error(text, &error)),
         };
-        let continues = |plan: &PlanRecord| plans.last().is_none_or(|l| l.binary == plan.binary);
-        if !matches!(&record, Record::Plan(plan) if continues(plan))
-            && let Some(run) = runs.last_mut()
-        {
-            run.add_plans(&mut plans);
-        }
-        let current = runs.last();
-        let opened = match &record {
-            Record::Start(start) if current.is_some_and(|run| run.start.is_some()) => {
-                Some((&start.run, start.time))
-            }
-            Record::Start(start) => Some((&start.run, start.time)).filter(|r| is_new(current, r.0)),
-            Record::Suite(suite) => Some((&suite.run, suite.time)).filter(|r| is_new(current, r.0)),
-            _ => None,
-        };
-        runs.extend(opened.map(|(id, time)| Run::new(id, time)));
+        runs.extend(new_run(&record, runs.last()));
         let Some(run) = runs.last_mut() else {
             bail!(
                 "{name}:{number}: the file's beginning is lost: no `start` or `suite` precedes this"
@@ -69,17 +55,8 @@ pub fn read(path: &Path) -> Result<Vec<Run>> {
         };
         let is_stray = matches!(record, Record::Seal(_)) && run.start.is_none();
         ensure!(!is_stray, "{name}:{number}: this seal has no `start` before it");
-        if let Record::Plan(plan) = record {
-            // Most lines are plans, and the line before them has the run's id and time.
-            run.fingerprint = run.fingerprint.wrapping_add(text.len() as u64);
-            plans.push(plan);
-        } else {
-            run.fingerprint = digest((run.fingerprint, text));
-            run.add(record);
-        }
-    }
-    if let Some(run) = runs.last_mut() {
-        run.add_plans(&mut plans);
+        run.fingerprint = digest((run.fingerprint, text));
+        run.add(record);
     }
     if let Some((run, number)) = runs.last_mut().zip(cut_off) {
         run.cut_off = Some(format!("{name}:{number}"));
@@ -87,12 +64,22 @@ pub fn read(path: &Path) -> Result<Vec<Run>> {
     Ok(runs)
 }
 
-fn is_new(current: Option<&Run>, id: &str) -> bool {
-    current.is_none_or(|run| run.id != id)
+/// The run that `record` begins, unless it continues the `current` one.
+fn new_run(record: &Record, current: Option<&RunRecords>) -> Option<RunRecords> {
+    let is_current = |id: &str| current.is_some_and(|run| run.id == id);
+    match record {
+        Record::Start(start) if !is_current(&start.run) || current?.start.is_some() => {
+            Some(RunRecords::new(&start.run, start.time))
+        }
+        Record::Suite(suite) if !is_current(&suite.run) => {
+            Some(RunRecords::new(&suite.run, suite.time))
+        }
+        _ => None,
+    }
 }
 
-/// A later format is refused as such, whatever else has changed in it.
-fn complaint(line: &[u8], error: &serde_json::Error) -> String {
+/// Why a line is not a record. If it is of a later format version, the message says only that.
+fn describe_error(line: &[u8], error: &serde_json::Error) -> String {
     let Ok(text) = str::from_utf8(line) else {
         return "the line is not UTF-8: record files are plain UTF-8 text".to_owned();
     };

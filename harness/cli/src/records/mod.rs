@@ -9,40 +9,42 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
 use gpugate_engine::{Context, RecordFile, Workspace};
-pub use run::{Run, TestRecords};
+use rayon::prelude::*;
+pub use run::{RunRecords, TestRecords};
 
+use crate::output;
 use crate::project::Project;
-use crate::{output, parallel};
 
 /// Deep enough for any layout of downloaded artifacts.
 const MAX_DEPTH: usize = 16;
+/// This bounds the memory that a fleet's records take.
+const MAX_FILES_AT_ONCE: usize = 16;
 
 /// The runs in one file.
-pub fn read_file(path: &Path) -> Result<Vec<Run>> {
+pub fn read_file(path: &Path) -> Result<Vec<RunRecords>> {
     let runs = lines::read(path)?;
     ensure!(!runs.is_empty(), "{} holds no records", path.display());
     Ok(runs)
 }
 
 /// Visits each run in these files and folders once, or the project's last run if none is named.
-/// Only a few files are in memory at a time.
 pub fn for_each(
     paths: &[PathBuf],
     project: &Project,
-    mut visit: impl FnMut(&mut Run) + Send,
+    mut visit: impl FnMut(RunRecords),
 ) -> Result<()> {
     if paths.is_empty() {
-        last(&project.workspace.output(&project.settings))?.iter_mut().for_each(visit);
+        last(&project.workspace.output(&project.settings))?.into_iter().for_each(visit);
         return Ok(());
     }
-    let mut seen = HashSet::new();
-    parallel::stream(
-        &Vec::from_iter(files(paths)?),
-        |file| read_file(file),
-        |runs| {
-            runs.iter_mut().filter(|run| seen.insert(run.fingerprint)).for_each(&mut visit);
-        },
-    )
+    let (mut seen, batch_size) =
+        (HashSet::new(), rayon::current_num_threads().min(MAX_FILES_AT_ONCE));
+    for batch in Vec::from_iter(files(paths)?).chunks(batch_size) {
+        for runs in Vec::from_par_iter(batch.par_iter().map(|file| read_file(file))) {
+            runs?.into_iter().filter(|run| seen.insert(run.fingerprint)).for_each(&mut visit);
+        }
+    }
+    Ok(())
 }
 
 /// Whether the project has any record file.
@@ -51,15 +53,16 @@ pub fn any(project: &Project) -> Result<bool> {
     Ok(!Workspace::files_in(&folder, RecordFile::EXTENSION)?.is_empty())
 }
 
-/// What the newest file in `folder` holds, passing over mere listings if there is anything else.
-fn last(folder: &Path) -> Result<Vec<Run>> {
+/// The runs of the newest file in `folder`. A file that only lists tests counts only if no file
+/// has a real run.
+fn last(folder: &Path) -> Result<Vec<RunRecords>> {
     let mut files = Workspace::files_in(folder, RecordFile::EXTENSION)?;
     files.sort_by_cached_key(|file| Reverse(file.metadata().and_then(|m| m.modified()).ok()));
-    let mut listing = Vec::<Run>::new();
+    let mut listing = Vec::<RunRecords>::new();
     for file in files {
         let runs = lines::read(&file)?;
-        if !runs.iter().all(Run::is_listing) {
-            if let Some(Run { id, .. }) = listing.first() {
+        if !runs.iter().all(RunRecords::is_listing) {
+            if let Some(RunRecords { id, .. }) = listing.first() {
                 output::note(&format!("passing over run {id}, which is newer, but ran no test"));
             }
             return Ok(runs);

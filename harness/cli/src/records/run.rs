@@ -4,25 +4,25 @@ use std::collections::BTreeMap;
 
 use gpugate_capabilities::Machine;
 use gpugate_rules::{
-    BinaryId, PlanRecord, Planned, Record, ResultRecord, SealRecord, Shard, StartRecord, Verdict,
+    BinaryId, Planned, Record, ResultRecord, SealRecord, Shard, StartRecord, Verdict,
 };
 
 #[derive(Debug, Default)]
-pub struct Run {
+pub struct RunRecords {
     pub id: String,
     /// When it began, in seconds since 1970.
     pub time: u64,
     pub lane: Option<String>,
-    /// The machine with the facts that all binaries read, unless none was listed.
+    /// The machine, with the facts that any of its binaries read. `None` if no binary was listed.
     pub machine: Option<Machine>,
-    /// Only `gpugate run` leaves a start.
+    /// Only `gpugate run` writes a start record.
     pub start: Option<StartRecord>,
     /// A run with a start and no seal was killed.
     pub seal: Option<SealRecord>,
     pub tests: BTreeMap<BinaryId, BTreeMap<String, TestRecords>>,
     /// The file and number of its last line, if that was cut off.
     pub cut_off: Option<String>,
-    /// The same for two copies of a run.
+    /// A digest of its lines, by which a second copy of the run is recognised.
     pub(super) fingerprint: u64,
 }
 
@@ -35,7 +35,7 @@ pub struct TestRecords {
     pub results: Vec<ResultRecord>,
 }
 
-impl Run {
+impl RunRecords {
     pub(super) fn new(id: &str, time: u64) -> Self {
         Self { id: id.to_owned(), time, ..Self::default() }
     }
@@ -57,34 +57,15 @@ impl Run {
             Record::Plan(plan) => self.test(plan.binary, plan.test).plan = Some(plan.plan),
             Record::Result(mut result) => {
                 result.migrate();
-                let results = &mut self.test(result.binary.clone(), result.test.clone()).results;
-                results.reserve_exact(usize::from(results.is_empty()));
-                results.push(result);
+                self.test(result.binary.clone(), result.test.clone()).results.push(result);
             }
             Record::Seal(seal) => {
                 for (binary, names) in seal.selected.iter().flatten() {
-                    let tests = self.tests.entry(binary.clone()).or_default();
-                    for name in names {
-                        if !tests.contains_key(name) {
-                            tests.insert(name.clone(), TestRecords::default());
-                        }
-                    }
+                    names.iter().for_each(|name| _ = self.test(binary.clone(), name.clone()));
                 }
                 self.seal = Some(seal);
             }
         }
-    }
-
-    /// Adds and empties `plans`, which are all of one binary.
-    pub(super) fn add_plans(&mut self, plans: &mut Vec<PlanRecord>) {
-        let Some(first) = plans.first() else { return };
-        let tests = self.tests.entry(first.binary.clone()).or_default();
-        if tests.is_empty() {
-            // They come in order, and building a map from that is far quicker than inserting.
-            let records = |plan| TestRecords { plan: Some(plan), results: Vec::new() };
-            *tests = plans.drain(..).map(|plan| (plan.test, records(plan.plan))).collect();
-        }
-        plans.drain(..).for_each(|plan| self.add(Record::Plan(plan)));
     }
 
     fn test(&mut self, binary: BinaryId, name: String) -> &mut TestRecords {
@@ -107,8 +88,8 @@ impl Run {
         self.start.as_ref()?.shard
     }
 
-    /// Whether it looks like `cargo nextest list`: there were tests to run, and none did. A run
-    /// that skipped everything has no results either, but is a real one.
+    /// Whether it looks like `cargo nextest list`: there were tests to run, and none ran. A run
+    /// that skipped every test has no results either, but is not a listing.
     pub fn is_listing(&self) -> bool {
         self.start.is_none()
             && self.tests().all(|(.., test)| test.results.is_empty())
@@ -121,8 +102,8 @@ impl TestRecords {
         !matches!(self.plan, Some(Planned::Skip(_) | Planned::Ignored(_)))
     }
 
-    /// The worst result, and what it counts as: a failure that nextest's retry made good is flaky.
-    /// A retry that skips itself makes nothing good.
+    /// The worst result, and the verdict that it counts as. A failure counts as flaky if nextest
+    /// retried it and the retry was neither red nor a skip.
     pub fn worst(&self) -> Option<(Verdict, &ResultRecord)> {
         let counted = self.results.iter().enumerate().map(|(index, result)| {
             let mut retries = self.results[index + 1..].iter().take_while(|later| later.retry);

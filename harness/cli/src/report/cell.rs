@@ -1,16 +1,14 @@
 //! What became of one test on one machine.
 
-use std::collections::BTreeMap;
-
 use gpugate_rules::{Bug, Place, Planned, Verdict};
 use serde::Serialize;
 
 use crate::records::TestRecords;
 
-/// Of two statuses for one test on one machine, the later here is reported.
+/// Ordered from best to worst.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Status {
+pub enum TestStatus {
     /// The machine's binaries do not have the test.
     #[default]
     Absent,
@@ -29,8 +27,8 @@ pub enum Status {
     Fail,
 }
 
-impl Status {
-    /// Each of them, at the index of its discriminant.
+impl TestStatus {
+    /// Every status, in order.
     pub const ALL: [Self; 12] = [
         Self::Absent,
         Self::NotRun,
@@ -55,7 +53,7 @@ impl Status {
         self >= Self::Pass && !matches!(self, Self::Missing | Self::NeverStarted)
     }
 
-    /// The words for it after a count.
+    /// The words that follow a count, as in `3 passed`.
     pub fn words(self) -> &'static str {
         match self {
             Self::Absent => "not built",
@@ -74,7 +72,7 @@ impl Status {
     }
 }
 
-impl From<Verdict> for Status {
+impl From<Verdict> for TestStatus {
     fn from(verdict: Verdict) -> Self {
         match verdict {
             Verdict::Pass => Self::Pass,
@@ -103,55 +101,42 @@ pub struct Detail {
 }
 
 impl Detail {
-    /// The first line of its message that says anything.
+    pub fn saying(message: &str) -> Self {
+        Self { message: message.to_owned(), ..Self::default() }
+    }
+
+    /// The first line of its message that is not blank.
     pub fn headline(&self) -> &str {
         self.message.lines().find(|line| !line.trim().is_empty()).unwrap_or("")
     }
 }
 
-/// Numbers the details, since thousands of tests share one reason.
-#[derive(Debug, Default)]
-pub struct Details(BTreeMap<Detail, u32>);
-
-impl Details {
-    /// Number 0 says nothing.
-    fn number(&mut self, detail: Detail) -> u32 {
-        let next = self.0.len() as u32 + 1;
-        if detail == Detail::default() { 0 } else { *self.0.entry(detail).or_insert(next) }
-    }
-
-    pub fn into_list(self) -> Vec<Detail> {
-        let mut list = vec![Detail::default(); self.0.len() + 1];
-        self.0.into_iter().for_each(|(detail, number)| list[number as usize] = detail);
-        list
-    }
-}
-
-/// How a run that has no result for a test stands to it.
+/// Whether a run was supposed to run a test. It explains why a test has no result.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Duty {
-    /// It selected the test.
-    Own,
-    /// It or one of its sister shards should have run the test.
-    Shared,
+pub enum SelectionState {
+    /// This run selected the test.
+    Selected,
+    /// This run, or another shard of it, should have run the test.
+    InSomeShard,
     /// The records do not say.
     Unknown,
-    /// It filtered the test out.
-    None,
+    FilteredOut,
 }
 
-#[derive(Debug, Clone, Copy, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct Cell {
-    pub status: Status,
-    /// Whether a run that selected the test says so, which outweighs what other shards planned.
-    pub is_firm: bool,
-    /// Its index in the report's details.
-    pub detail: u32,
+    pub status: TestStatus,
+    /// Whether the cell comes from a run that selected the test.
+    pub was_selected: bool,
+    pub detail: Detail,
     pub seconds: f32,
 }
 
 impl Cell {
-    pub fn of(test: &TestRecords, duty: Duty, details: &mut Details) -> Self {
+    pub fn of(test: &TestRecords, selection: SelectionState) -> Self {
+        use SelectionState::{FilteredOut, InSomeShard, Selected, Unknown};
+        use TestStatus::{Ignored, Missing, NotRun, Skip};
+
         if let Some((verdict, result)) = test.worst() {
             let judgement = &result.judgement;
             let mut message = judgement.message();
@@ -159,34 +144,32 @@ impl Cell {
                 message += "\nnextest retried it, and it passed";
             }
             let (bug, rule) = (judgement.bug.clone(), judgement.rule.clone());
-            let detail =
-                details.number(Detail { message, bug, rule, output: result.output.clone() });
+            let detail = Detail { message, bug, rule, output: result.output.clone() };
             let seconds = result.seconds as f32;
-            return Self { status: verdict.into(), is_firm: true, detail, seconds };
+            return Self { status: verdict.into(), was_selected: true, detail, seconds };
         }
-        let say = |text: &str| Detail { message: text.to_owned(), ..Detail::default() };
-        let (status, detail) = match (&test.plan, duty) {
-            (_, Duty::None) => (Status::NotRun, say("the run did not select it")),
-            (Some(Planned::Ignored(reason)), _) => (Status::Ignored, say(reason)),
+        let say = Detail::saying;
+        let (status, detail) = match (&test.plan, selection) {
+            (_, FilteredOut) => (NotRun, say("the run did not select it")),
+            (Some(Planned::Ignored(reason)), _) => (Ignored, say(reason)),
             (Some(Planned::Skip(reason)), _) => {
                 let (bug, rule) = (reason.bug.clone(), reason.place.clone());
-                (Status::Skip, Detail { bug, rule, ..say(&reason.text) })
+                (Skip, Detail { bug, rule, ..say(&reason.text) })
             }
-            (_, Duty::Own) => (Status::Missing, say("it was selected, and has no result")),
-            (_, Duty::Shared) => (Status::Missing, say("it was to run, and has no result")),
-            (Some(Planned::Refuse(reason) | Planned::Undecided(reason)), Duty::Unknown) => {
-                (Status::NotRun, say(&format!("it has no result, and would fail: {reason}")))
+            (_, Selected) => (Missing, say("it was selected, and has no result")),
+            (_, InSomeShard) => (Missing, say("it was to run, and has no result")),
+            (Some(Planned::Refuse(reason) | Planned::Undecided(reason)), Unknown) => {
+                (NotRun, Detail::saying(&format!("it has no result, and would fail: {reason}")))
             }
-            (_, Duty::Unknown) => {
-                (Status::NotRun, say("it has no result, and may not have been selected"))
-            }
+            (_, Unknown) => (NotRun, say("it has no result, and may not have been selected")),
         };
-        Self { status, is_firm: duty == Duty::Own, detail: details.number(detail), seconds: 0.0 }
+        Self { status, was_selected: selection == Selected, detail, seconds: 0.0 }
     }
 
-    /// Keeps the worse, so that no run's failure hides behind another's pass.
+    /// Keeps the worse cell, so that one run's pass cannot hide another's failure. A cell from a
+    /// run that selected the test always beats one from a shard that only planned it.
     pub fn merge(&mut self, other: Self) {
-        if (other.is_firm, other.status) > (self.is_firm, self.status) {
+        if (other.was_selected, other.status) > (self.was_selected, self.status) {
             *self = other;
         }
     }

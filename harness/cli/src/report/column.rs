@@ -1,4 +1,4 @@
-//! One machine of a report, and what its runs leave in doubt.
+//! One machine of a report: its runs, and anything that is wrong with them.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -6,9 +6,9 @@ use gpugate_capabilities::{Fact, Machine, Reading};
 use gpugate_rules::Shard;
 use serde::Serialize;
 
-use super::cell::{Cell, Status};
-use crate::likeness::{are_alike, difference, hardware};
-use crate::records::Run;
+use super::cell::TestStatus;
+use crate::machine_diff::{are_alike, difference, hardware};
+use crate::records::RunRecords;
 
 const MAIN_DEVICE_FACTS: [&str; 7] = [
     "gpu.name",
@@ -25,20 +25,17 @@ pub struct Column {
     pub name: String,
     pub lane: Option<String>,
     pub machine: Option<Machine>,
-    pub runs: Vec<RunFacts>,
+    pub runs: Vec<RunSummary>,
     /// How many tests have each status.
-    pub counts: BTreeMap<Status, usize>,
+    pub counts: BTreeMap<TestStatus, usize>,
     /// What makes the report red, apart from its tests.
     pub problems: Vec<String>,
-    /// What limits the report's worth, without making it red.
+    /// What a reader should know about the records. These do not make the report red.
     pub caveats: Vec<String>,
-    /// One for each of the report's tests.
-    #[serde(skip)]
-    pub cells: Vec<Cell>,
 }
 
 #[derive(Debug, Serialize)]
-pub struct RunFacts {
+pub struct RunSummary {
     pub id: String,
     pub time: u64,
     pub shard: Option<Shard>,
@@ -48,8 +45,9 @@ pub struct RunFacts {
 }
 
 impl Column {
-    /// Whether `run` was in this lane, or, with no lane, on a like machine.
-    pub fn takes(&self, run: &Run) -> bool {
+    /// Whether `run` belongs here: it has the same lane, or neither has a lane and the machines
+    /// are alike.
+    pub fn takes(&self, run: &RunRecords) -> bool {
         match (&self.lane, &self.machine, &run.machine) {
             _ if self.lane != run.lane => false,
             (Some(_), ..) | (None, None, None) => true,
@@ -58,8 +56,8 @@ impl Column {
         }
     }
 
-    /// Notes how `run` went. `has_red` says whether its tests account for a failing exit code.
-    pub fn admit(&mut self, run: &Run, has_red: bool) {
+    /// Notes how `run` ended. `worst` is the worst status of the tests that it selected.
+    pub fn add_run(&mut self, run: &RunRecords, worst: TestStatus) {
         match (&mut self.machine, &run.machine) {
             (Some(ours), Some(theirs)) if self.lane.is_none() => ours.merge(theirs),
             (Some(_), _) => {}
@@ -78,7 +76,7 @@ impl Column {
             Some(seal) if !seal.complaints.is_empty() => {
                 self.problems.extend(seal.complaints.iter().cloned());
             }
-            Some(seal) if seal.exit != 0 && !has_red => self.problems.push(format!(
+            Some(seal) if seal.exit != 0 && !worst.is_red() => self.problems.push(format!(
                 "{name} exited with code {}, for a cause outside these records: see its output",
                 seal.exit
             )),
@@ -87,7 +85,7 @@ impl Column {
         if let Some(line) = &run.cut_off {
             self.caveats.push(format!("{line}: the last line is cut off, and was left out"));
         }
-        self.runs.push(RunFacts {
+        self.runs.push(RunSummary {
             id: id.clone(),
             time: run.time,
             shard,
@@ -97,7 +95,7 @@ impl Column {
         });
     }
 
-    /// The shards that its runs' sisters should have covered.
+    /// The shards that left no records, although another shard of the same split did.
     pub fn missing_shards(&self) -> Vec<Shard> {
         let present: BTreeSet<Shard> = self.runs.iter().filter_map(|run| run.shard).collect();
         let totals: BTreeSet<u16> = present.iter().map(|shard| shard.total).collect();
@@ -105,7 +103,8 @@ impl Column {
         totals.into_iter().flat_map(all).filter(|shard| !present.contains(shard)).collect()
     }
 
-    /// The host's facts and the main ones of each device, with `gpu1.sm` for a second device's.
+    /// The names and values of the host's facts and of each device's main facts. The second
+    /// device's names start with `gpu1.`, and so on.
     pub fn main_facts(&self) -> Vec<(String, String)> {
         let Some(machine) = &self.machine else { return Vec::new() };
         let mut all = vec![("stack".to_owned(), machine.stack.to_string())];
@@ -128,19 +127,20 @@ impl Column {
     }
 }
 
-/// Names each column after its lane, or its hardware and whatever sets it apart from its like.
+/// Names each column after its lane, or else its hardware. Columns that would share a name also get
+/// a fact in which they differ.
 pub fn name(columns: &mut [Column]) {
     let plain = Vec::from_iter(columns.iter().map(|c| c.lane.clone().unwrap_or(c.hardware())));
     for index in 0..columns.len() {
-        let twins =
+        let namesakes =
             (0..columns.len()).filter(|&other| other != index && plain[other] == plain[index]);
-        let marks: BTreeSet<String> = twins
+        let differences: BTreeSet<String> = namesakes
             .filter_map(|other| {
                 let (fact, reading) =
                     difference(columns[index].machine.as_ref()?, columns[other].machine.as_ref()?)?;
                 Some(format!(", {fact} {}", crate::probe::cell(reading)))
             })
             .collect();
-        columns[index].name = plain[index].clone() + &String::from_iter(marks);
+        columns[index].name = plain[index].clone() + &String::from_iter(differences);
     }
 }

@@ -7,69 +7,60 @@ use gpugate_capabilities::FormatVersion;
 use gpugate_rules::BinaryId;
 use serde::Serialize;
 
-use super::Report;
-use super::cell::{Detail, Status};
+use super::cell::{Detail, TestStatus};
 use super::column::Column;
-use super::merge::Light;
-use crate::output::{self, Streamed};
+use super::model::{OverallStatus, Report, TestRow};
+use crate::output;
 
 #[derive(Serialize)]
-struct Whole<'a, T> {
+struct ReportJson<'a> {
     format: FormatVersion,
-    verdict: Light,
-    counts: BTreeMap<Status, usize>,
+    verdict: OverallStatus,
+    counts: BTreeMap<TestStatus, usize>,
     problems: Vec<String>,
     caveats: Vec<String>,
     machines: &'a [Column],
-    tests: T,
+    tests: Vec<TestResultsJson<'a>>,
 }
 
 #[derive(Serialize)]
-struct Test<'a> {
+struct TestResultsJson<'a> {
     binary: &'a BinaryId,
     test: &'a str,
     ran_nowhere: bool,
-    results: Vec<OnMachine<'a>>,
+    results: Vec<ResultJson<'a>>,
 }
 
 #[derive(Serialize)]
-struct OnMachine<'a> {
+struct ResultJson<'a> {
     machine: &'a str,
-    status: Status,
+    status: TestStatus,
     #[serde(skip_serializing_if = "Option::is_none")]
     seconds: Option<f32>,
     #[serde(flatten)]
     detail: &'a Detail,
 }
 
-pub fn print(report: &Report) -> io::Result<()> {
-    let nowhere = report.ran_nowhere();
-    let test = |row: usize| {
-        let cells = report.row(row).zip(&report.columns);
-        let results =
-            cells.filter(|(cell, _)| cell.status != Status::Absent).map(|(cell, column)| {
-                OnMachine {
-                    machine: &column.name,
-                    status: cell.status,
-                    seconds: cell.status.ran().then_some(cell.seconds),
-                    detail: report.detail(cell),
-                }
-            });
-        let (binary, test) = &report.tests[row];
-        Test {
-            binary,
-            test,
-            ran_nowhere: nowhere.binary_search(&row).is_ok(),
-            results: results.collect(),
-        }
+pub fn print<'a>(report: &'a Report) -> io::Result<()> {
+    let test = |row: &'a TestRow| {
+        let cells = row.cells.iter().zip(&report.columns);
+        let cells = cells.filter(|(cell, _)| cell.status != TestStatus::Absent);
+        let results = Vec::from_iter(cells.map(|(cell, column)| ResultJson {
+            machine: &column.name,
+            status: cell.status,
+            seconds: cell.status.ran().then_some(cell.seconds),
+            detail: &cell.detail,
+        }));
+        let ran_nowhere = row.ran_nowhere();
+        TestResultsJson { binary: &row.binary, test: &row.name, ran_nowhere, results }
     };
-    output::json(&Whole {
+    output::json(&ReportJson {
         format: FormatVersion,
-        verdict: report.light(),
+        verdict: report.overall_status(),
         counts: report.counts(),
         problems: report.all_problems().collect(),
         caveats: report.all_caveats().collect(),
         machines: &report.columns,
-        tests: Streamed(|| (0..report.tests.len()).map(test)),
+        tests: report.tests.iter().map(test).collect(),
     })
 }

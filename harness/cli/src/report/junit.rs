@@ -1,162 +1,121 @@
-//! The report as JUnit XML: a suite for each binary on each machine. It is written as it is made,
-//! since a fleet's whole tree would take hundreds of megabytes.
+//! The report as JUnit XML, with a suite for each binary on each machine.
 
 use std::io::{self, Write};
+use std::time::Duration;
 
-use quick_xml::escape::escape;
+use quick_junit::{
+    NonSuccessKind, Property, TestCase, TestCaseStatus, TestRerun, TestSuite, XmlString,
+};
+use rayon::prelude::*;
 
-use super::Report;
-use super::cell::{Cell, Detail, Status};
+use super::cell::{Detail, TestStatus};
 use super::column::Column;
 use super::links::Links;
+use super::model::{Report, TestRow};
 use crate::output::{plain, plain_line};
-
-const FAILURE: &str = "failure";
-const ERROR: &str = "error";
-const SKIPPED: &str = "skipped";
 
 pub fn write(out: &mut dyn Write, report: &Report, links: &Links) -> io::Result<()> {
     // A missing shard or a killed run must be red in a JUnit viewer too.
-    let problems = report.all_problems().map(|text| (Status::Missing, text));
-    let remarks =
-        Vec::from_iter(problems.chain(report.all_caveats().map(|text| (Status::NotRun, text))));
-    let of_remarks = || remarks.iter().map(|(status, _)| (*status, 1));
-    writeln!(out, r#"<?xml version="1.0" encoding="UTF-8"?>"#)?;
-    writeln!(
-        out,
-        r#"<testsuites name="gpugate"{}>"#,
-        totals(report.counts().into_iter().chain(of_remarks()))
-    )?;
-    if !remarks.is_empty() {
-        writeln!(out, r#"  <testsuite name="gpugate report"{}>"#, totals(of_remarks()))?;
-        for (status, message) in &remarks {
-            write!(
-                out,
-                r#"    <testcase name="{}" classname="gpugate report""#,
-                attribute(message)
-            )?;
-            finish_case(
-                out,
-                *status,
-                &Detail { message: message.clone(), ..Detail::default() },
-                links,
-            )?;
-        }
-        writeln!(out, "  </testsuite>")?;
+    let problems = report.all_problems().map(|text| (TestStatus::Missing, text));
+    let mut remarks = TestSuite::new("gpugate report");
+    for (status, text) in problems.chain(report.all_caveats().map(|t| (TestStatus::NotRun, t))) {
+        remarks.add_test_case(case(&remarks, &text, status, &Detail::saying(&text), links));
     }
-    let names = Vec::from_iter(report.tests.iter().map(|(_, name)| attribute(name)));
-    for column in &report.columns {
-        let (properties, mut first) = (machine_properties(column), 0);
-        for tests in report.tests.chunk_by(|a, b| a.0 == b.0) {
-            let rows = (first..first + tests.len()).map(|row| (&names[row], column.cells[row]));
-            let cases = Vec::from_iter(rows.filter(|(_, cell)| cell.status != Status::Absent));
-            first += tests.len();
-            if cases.is_empty() {
-                continue;
-            }
-            // Viewers tell cases apart by their class and name alone.
-            let suite = attribute(&match report.columns.len() {
-                1 => tests[0].0.to_string(),
-                _ => format!("{} [{}]", tests[0].0, column.name),
-            });
-            let totals = totals(cases.iter().map(|(_, cell)| (cell.status, 1)));
-            let time = seconds(cases.iter().map(|(_, cell)| cell.seconds).sum());
-            writeln!(
-                out,
-                "  <testsuite name=\"{suite}\"{totals} time=\"{time}\">\n    {properties}"
-            )?;
-            for (name, cell @ Cell { status, .. }) in cases {
-                let time = seconds(cell.seconds);
-                write!(out, r#"    <testcase name="{name}" classname="{suite}" time="{time}""#)?;
-                finish_case(out, status, report.detail(cell), links)?;
-            }
-            writeln!(out, "  </testsuite>")?;
-        }
-    }
-    writeln!(out, "</testsuites>")
+    let mut junit = quick_junit::Report::new("gpugate");
+    let columns = (0..report.columns.len()).into_par_iter();
+    let suites = Vec::from_par_iter(columns.flat_map_iter(|column| {
+        let binaries = report.tests.chunk_by(|a, b| a.binary == b.binary);
+        binaries.map(move |tests| suite(report, column, tests, links))
+    }));
+    junit.add_test_suites([remarks].into_iter().chain(suites).filter(|suite| suite.tests > 0));
+    junit.serialize(out).map_err(io::Error::other)
 }
 
-/// The element that tells a status, and its type. JUnit has no word for an xfail but a skip.
-fn outcome(status: Status) -> Option<(&'static str, &'static str)> {
-    Some(match status {
-        Status::Pass | Status::SkipNotNeeded => return None,
-        Status::Flaky => ("flakyFailure", "flaky"),
-        Status::Absent | Status::NotRun => (SKIPPED, "not run"),
-        Status::Ignored => (SKIPPED, "ignored"),
-        Status::Skip => (SKIPPED, "skip"),
-        Status::Xfail => (SKIPPED, "xfail"),
-        Status::Missing => (ERROR, "no result"),
-        Status::NeverStarted => (ERROR, "never started"),
-        Status::UnexpectedPass => (FAILURE, "unexpected pass"),
-        Status::Fail => (FAILURE, "failure"),
-    })
-}
-
-fn totals(counts: impl Iterator<Item = (Status, usize)>) -> String {
-    let [mut tests, mut failures, mut errors, mut skipped] = [0; 4];
-    for (status, count) in counts {
-        tests += count;
-        match outcome(status) {
-            Some((FAILURE, _)) => failures += count,
-            Some((ERROR, _)) => errors += count,
-            Some((SKIPPED, _)) => skipped += count,
-            _ => {}
-        }
+/// The suite for these tests of one binary, on the machine of this column.
+fn suite(report: &Report, column: usize, tests: &[TestRow], links: &Links) -> TestSuite {
+    // Viewers tell cases apart by class and name alone, so the class names the machine.
+    let mut suite = TestSuite::new(attribute(&match report.columns.len() {
+        1 => tests[0].binary.to_string(),
+        _ => format!("{} [{}]", tests[0].binary, report.columns[column].name),
+    }));
+    add_machine_properties(&mut suite, &report.columns[column]);
+    for test in tests.iter().filter(|test| test.cells[column].status != TestStatus::Absent) {
+        let cell = &test.cells[column];
+        let mut case = case(&suite, &test.name, cell.status, &cell.detail, links);
+        let time = Duration::try_from_secs_f32(cell.seconds).unwrap_or_default();
+        case.set_time(time);
+        suite.set_time(suite.time.unwrap_or_default().saturating_add(time)).add_test_case(case);
     }
-    format!(r#" tests="{tests}" failures="{failures}" errors="{errors}" skipped="{skipped}""#)
+    suite
 }
 
-/// Ends a `<testcase` tag, and writes all that follows it.
-fn finish_case(
-    out: &mut dyn Write,
-    status: Status,
+fn case(
+    suite: &TestSuite,
+    name: &str,
+    status: TestStatus,
     detail: &Detail,
     links: &Links,
-) -> io::Result<()> {
-    let Some((element, kind)) = outcome(status) else { return writeln!(out, "/>") };
-    let known = [
+) -> TestCase {
+    let mut case = TestCase::new(attribute(name), TestCaseStatus::success());
+    case.classname = Some(suite.name.clone());
+    let failure = || TestCaseStatus::non_success(NonSuccessKind::Failure);
+    let error = || TestCaseStatus::non_success(NonSuccessKind::Error);
+    let (element, kind) = match status {
+        TestStatus::Pass | TestStatus::SkipNotNeeded => return case,
+        TestStatus::Flaky => (TestCaseStatus::success(), "flaky"),
+        TestStatus::Absent | TestStatus::NotRun => (TestCaseStatus::skipped(), "not run"),
+        TestStatus::Ignored => (TestCaseStatus::skipped(), "ignored"),
+        TestStatus::Skip => (TestCaseStatus::skipped(), "skip"),
+        // JUnit has no element for an expected failure.
+        TestStatus::Xfail => (TestCaseStatus::skipped(), "xfail"),
+        TestStatus::Missing => (error(), "no result"),
+        TestStatus::NeverStarted => (error(), "never started"),
+        TestStatus::UnexpectedPass => (failure(), "unexpected pass"),
+        TestStatus::Fail => (failure(), "failure"),
+    };
+    case.status = element;
+    let (ty, message, description) = match &mut case.status {
+        TestCaseStatus::NonSuccess { ty, message, description, .. }
+        | TestCaseStatus::Skipped { ty, message, description } => (ty, message, description),
+        TestCaseStatus::Success { flaky_runs } => {
+            let attempt = flaky_runs.push_mut(TestRerun::new(NonSuccessKind::Failure));
+            (&mut attempt.ty, &mut attempt.message, &mut attempt.description)
+        }
+    };
+    let bug = detail.bug.as_ref().map(|bug| format!(" [{bug}]")).unwrap_or_default();
+    *ty = Some(kind.into());
+    *message = Some(attribute(&format!("{}{bug}", detail.headline())));
+    *description =
+        (status.is_red() || detail.message != detail.headline()).then(|| text(&detail.message));
+    case.system_out = (!detail.output.is_empty()).then(|| text(&detail.output));
+    let properties = [
         ("bug", detail.bug.as_ref().map(ToString::to_string)),
         ("bug_url", detail.bug.as_ref().and_then(|bug| links.of(bug))),
         ("rule", detail.rule.as_ref().map(ToString::to_string)),
     ];
-    let known = known.into_iter().filter_map(|(name, value)| Some((name, value?)));
-    let bug = detail.bug.as_ref().map(|bug| format!(" [{bug}]")).unwrap_or_default();
-    let headline = attribute(&format!("{}{bug}", detail.headline()));
-    write!(out, r#">{}<{element} type="{kind}" message="{headline}""#, properties(known))?;
-    match status.is_red() || detail.message != detail.headline() {
-        true => write!(out, ">{}</{element}>", text(&detail.message))?,
-        false => write!(out, "/>")?,
-    }
-    if !detail.output.is_empty() {
-        write!(out, "<system-out>{}</system-out>", text(&detail.output))?;
-    }
-    writeln!(out, "</testcase>")
+    case.add_properties(
+        properties.iter().filter_map(|(name, it)| Some(property(name, it.as_ref()?))),
+    );
+    case
 }
 
-fn machine_properties(column: &Column) -> String {
+fn add_machine_properties(suite: &mut TestSuite, column: &Column) {
     let sealed = column.runs.iter().all(|run| run.sealed).to_string();
-    let own = [("machine", column.name.clone()), ("sealed", sealed)].into_iter();
-    let (lane, facts) = (column.lane.clone().map(|lane| ("lane", lane)), column.main_facts());
-    properties(own.chain(lane).chain(facts.iter().map(|(name, value)| (&**name, value.clone()))))
+    suite.add_properties([property("machine", &column.name), property("sealed", &sealed)]);
+    suite.add_properties(column.lane.iter().map(|lane| property("lane", lane)));
+    suite.add_properties(column.main_facts().iter().map(|(name, value)| property(name, value)));
 }
 
-fn properties<'a>(pairs: impl Iterator<Item = (&'a str, String)>) -> String {
-    let each = String::from_iter(pairs.map(|(name, value)| {
-        format!(r#"<property name="{}" value="{}"/>"#, attribute(name), attribute(&value))
-    }));
-    if each.is_empty() { each } else { format!("<properties>{each}</properties>") }
+fn property(name: &str, value: &str) -> Property {
+    Property::new(attribute(name), attribute(value))
 }
 
-fn seconds(seconds: f32) -> String {
-    let milliseconds = (seconds * 1e3).round() as u64;
-    format!("{}.{:03}", milliseconds / 1000, milliseconds % 1000)
+/// quick-junit would drop control characters, tabs included, so they are escaped first. It would
+/// keep U+FFFE and U+FFFF, which XML forbids.
+fn text(text: &str) -> XmlString {
+    plain(text).replace('\t', "\\t").replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}").into()
 }
 
-/// XML cannot hold most control characters, even escaped, nor the last two of the first plane.
-fn text(text: &str) -> String {
-    escape(plain(text)).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")
-}
-
-fn attribute(value: &str) -> String {
+fn attribute(value: &str) -> XmlString {
     text(&plain_line(value))
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::{Result, ensure};
 use gpugate_rules::{Bug, Tracker};
 
-/// The configuration's `bug_links`, by keys in upper case.
+/// The configuration's `bug_links`, with the keys in upper case.
 pub struct Links(BTreeMap<String, String>);
 
 impl Links {

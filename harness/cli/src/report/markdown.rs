@@ -3,10 +3,10 @@
 
 use std::io::{self, Write};
 
-use super::Report;
-use super::cell::Status;
-use super::digest::{self, Group, Section};
+use super::cell::TestStatus;
+use super::grouping::{self, CauseGroup, Section};
 use super::links::Links;
+use super::model::Report;
 use super::tally::tally;
 use crate::output::{plain, plain_line};
 use crate::words;
@@ -18,7 +18,7 @@ const LONGEST_LINE: usize = 400;
 const LONGEST_OUTPUT: usize = 3000;
 
 pub fn write(out: &mut dyn Write, report: &Report, links: &Links) -> io::Result<()> {
-    writeln!(out, "## gpugate: {}\n\n{}\n", report.light(), tally(&report.counts()))?;
+    writeln!(out, "## gpugate: {}\n\n{}\n", report.overall_status(), tally(&report.counts()))?;
     list(out, "Problems", report.all_problems().collect())?;
     list(out, "Notes", report.all_caveats().collect())?;
     writeln!(out, "| Machine | Hardware | Runs | Tests |\n|---|---|--:|---|")?;
@@ -29,14 +29,10 @@ pub fn write(out: &mut dyn Write, report: &Report, links: &Links) -> io::Result<
         writeln!(out, "| {name} | {hardware} | {runs} | {tally} |")?;
     }
     rest(out, report.columns.len(), MOST_MACHINES)?;
-    for section in digest::sections(report).iter().rev() {
+    for section in grouping::sections(report).iter().rev() {
         write_section(out, section, report, links)?;
     }
-    list(
-        out,
-        "Ran nowhere",
-        report.ran_nowhere().into_iter().map(|row| report.test_name(row)).collect(),
-    )
+    list(out, "Ran nowhere", report.ran_nowhere().iter().map(|test| test.full_name()).collect())
 }
 
 fn write_section(
@@ -49,38 +45,34 @@ fn write_section(
     section.advice.iter().try_for_each(|advice| writeln!(out, "{advice}\n"))?;
     for group in section.groups.iter().take(MOST_ITEMS) {
         writeln!(out, "- {}", heading(group, report, links))?;
-        let names = group.rows.iter().map(|&row| code(&report.test_name(row)));
-        writeln!(out, "  - {}", words::some(names, MOST_TESTS))?;
-        if let Some(detail) = group.example.filter(|_| section.status == Status::Fail) {
+        let names = group.tests.iter().map(|test| code(&test.full_name()));
+        writeln!(out, "  - {}", words::first_few(names, MOST_TESTS))?;
+        if let Some(detail) = group.example.filter(|_| section.status == TestStatus::Fail) {
             let text = format!("{}\n{}", detail.output.trim_end(), detail.message);
             let text = plain(text.trim());
             let text = &text[text.ceil_char_boundary(text.len().saturating_sub(LONGEST_OUTPUT))..];
             let fence = backticks(text, 3);
-            writeln!(
-                out,
-                "\n<details><summary>Output</summary>\n\n{fence}text\n{text}\n{fence}\n\n</details>\n"
-            )?;
+            writeln!(out, "\n<details><summary>Output</summary>\n")?;
+            writeln!(out, "{fence}text\n{text}\n{fence}\n\n</details>\n")?;
         }
     }
     rest(out, section.groups.len(), MOST_ITEMS)
 }
 
-fn heading(group: &Group<'_>, report: &Report, links: &Links) -> String {
-    let mut text = format!("**{}**:", words::count(group.rows.len(), "test"));
+fn heading(group: &CauseGroup<'_>, report: &Report, links: &Links) -> String {
+    let mut text = format!("**{}**:", words::count(group.tests.len(), "test"));
     if let Some(bug) = group.bug {
         let name = code(&bug.to_string());
         let is_safe = |url: &String| {
             url.len() <= LONGEST_LINE
                 && !url.contains(|c: char| c.is_control() || "<>\\`".contains(c))
         };
-        text += &links
-            .of(bug)
-            .filter(is_safe)
-            .map_or(format!(" {name}"), |url| format!(" [{name}](<{url}>)"));
+        let url = links.of(bug).filter(is_safe);
+        text += &url.map_or(format!(" {name}"), |url| format!(" [{name}](<{url}>)"));
     }
     text.extend((!group.cause.is_empty()).then(|| format!(" {}", code(group.cause))));
     text.extend(group.machines(report).map(|machines| format!(" on {}", code(&machines))));
-    text.extend((!group.rules.is_empty()).then(|| format!(" ({})", code(&group.places()))));
+    text.extend(group.places().map(|places| format!(" ({})", code(&places))));
     text
 }
 
@@ -111,7 +103,7 @@ fn code(text: &str) -> String {
     format!("{fence}{pad}{text}{pad}{fence}")
 }
 
-/// More backticks than `text` has in a row.
+/// A run of backticks that is longer than any in `text`.
 fn backticks(text: &str, least: usize) -> String {
     let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
     "`".repeat(least.max(longest + 1))

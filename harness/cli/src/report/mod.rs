@@ -2,13 +2,14 @@
 
 mod cell;
 mod column;
-mod digest;
+mod grouping;
 mod html;
 mod json;
 mod junit;
 mod links;
 mod markdown;
 mod merge;
+mod model;
 mod tally;
 mod terminal;
 
@@ -19,11 +20,13 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use gpugate_engine::{Context, RecordFile};
 use links::Links;
-use merge::{Light, Merger, Report};
+use merge::Merger;
+use model::{OverallStatus, Report};
+use terminal::LongLists;
 
 use crate::exit::Exit;
 use crate::project::Project;
-use crate::records::Run;
+use crate::records::RunRecords;
 use crate::{output, parallel, records};
 
 const EXAMPLES: &str = "\
@@ -60,11 +63,11 @@ pub struct Args {
     expect_lanes: Option<Vec<String>>,
 }
 
-type Format = fn(&mut dyn Write, &Report, &Links) -> io::Result<()>;
+type FileWriter = fn(&mut dyn Write, &Report, &Links) -> io::Result<()>;
 
 pub fn run(args: Args, project: &Project) -> Result<Exit> {
     let links = Links::new(&project.workspace.config.bug_links)?;
-    let formats: [(_, Format); 3] =
+    let formats: [(_, FileWriter); 3] =
         [(&args.junit, junit::write), (&args.markdown, markdown::write), (&args.html, html::write)];
     let files = formats.iter().filter_map(|(path, format)| Some((path.as_deref()?, format)));
     for (path, _) in files.clone() {
@@ -78,27 +81,27 @@ pub fn run(args: Args, project: &Project) -> Result<Exit> {
     let mut merger = Merger::default();
     let mut unsealed = Vec::new();
     records::for_each(&args.records, project, |run| {
-        unsealed.extend(run.seal.is_none().then(|| run.id.clone()));
-        merger.add(run);
+        if args.deny_unsealed && run.seal.is_none() {
+            unsealed.push(format!("--deny-unsealed is set, and run {} is not sealed", run.id));
+        }
+        merger.add(&run);
     })?;
     let mut report = merger.finish();
-    if args.deny_unsealed {
-        let problem = |id| format!("--deny-unsealed is set, and run {id} is not sealed");
-        report.problems.extend(unsealed.iter().map(problem));
-    }
-    demand_lanes(&mut report, &args, project)?;
+    report.problems.extend(unsealed);
+    check_expected_lanes(&mut report, &args, project)?;
     let saved = parallel::map("Writing reports", &Vec::from_iter(files), |(path, format)| {
         save(path, |out| format(out, &report, &links)).context("write", path)
     });
     saved.into_iter().collect::<Result<(), _>>()?;
+    let lists = if args.all { LongLists::ShowAll } else { LongLists::Shorten };
     match args.json {
         true => json::print(&report)?,
-        false => terminal::write(&mut output::stdout(), &report, args.all)?,
+        false => terminal::write(&mut output::stdout(), &report, lists)?,
     }
-    Ok(if report.light() == Light::Red { Exit::DoesNotHold } else { Exit::Fine })
+    Ok(if report.overall_status() == OverallStatus::Red { Exit::DoesNotHold } else { Exit::Fine })
 }
 
-fn demand_lanes(report: &mut Report, args: &Args, project: &Project) -> Result<()> {
+fn check_expected_lanes(report: &mut Report, args: &Args, project: &Project) -> Result<()> {
     let lanes = match &args.expect_lanes {
         None => return Ok(()),
         Some(names) if names.is_empty() => {
@@ -116,17 +119,17 @@ fn demand_lanes(report: &mut Report, args: &Args, project: &Project) -> Result<(
 
 fn save(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
     path.parent().map_or(Ok(()), fs::create_dir_all)?;
-    let mut out = BufWriter::with_capacity(1 << 16, File::create(path)?);
+    let mut out = BufWriter::new(File::create(path)?);
     write(&mut out)?;
     out.flush()
 }
 
 /// Whether no test of a sealed `run` failed, and each selected one has a result.
-pub fn is_green(run: &Run) -> bool {
-    Report::of_run(run).light() != Light::Red
+pub fn is_green(run: &RunRecords) -> bool {
+    merge::single_run(run).overall_status() != OverallStatus::Red
 }
 
 /// Writes the summary that `gpugate run` ends with, once it has sealed `run`.
-pub fn summarize(out: &mut impl Write, run: &Run) -> io::Result<()> {
-    terminal::write(out, &Report::of_run(run), false)
+pub fn summarize(out: &mut impl Write, run: &RunRecords) -> io::Result<()> {
+    terminal::write(out, &merge::single_run(run), LongLists::Shorten)
 }

@@ -1,13 +1,13 @@
-//! A report's counts, as every format words them.
+//! A report's counts, in the words that all formats share.
 
 use std::collections::BTreeMap;
 
-use super::Report;
-use super::cell::Status;
+use super::cell::TestStatus;
+use super::model::Report;
 use crate::words::count;
 
 /// `1 failed, 30 passed, 2 skipped`.
-pub fn tally(counts: &BTreeMap<Status, usize>) -> String {
+pub fn tally(counts: &BTreeMap<TestStatus, usize>) -> String {
     let parts = counts.iter().rev().map(|(status, count)| format!("{count} {}", status.words()));
     if counts.is_empty() { "no tests".to_owned() } else { Vec::from_iter(parts).join(", ") }
 }

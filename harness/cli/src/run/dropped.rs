@@ -13,7 +13,7 @@ use crate::inventory::{Binary, Flavour, cargo};
 use crate::output;
 use crate::process::capture;
 use crate::project::Project;
-use crate::records::Run;
+use crate::records::RunRecords;
 use crate::words;
 
 /// A complaint for each binary that has lost tests so.
@@ -21,7 +21,7 @@ pub fn complaints(
     project: &Project,
     arguments: &Arguments,
     stage: &Stage,
-    run: &Run,
+    run: &RunRecords,
 ) -> Vec<String> {
     let mut complaints = Vec::new();
     for binary in stage.binaries(Flavour::Gpugate) {
@@ -41,7 +41,7 @@ pub fn complaints(
                     format!(
                         "{id} never runs {}, as `harness = false` drops tests that gpugate does \
                          not know. Put `#[gpu_test]` or `#[gpugate::test]` above each",
-                        words::some(names.iter().map(|name| format!("`{name}`")), 8)
+                        words::first_few(names.iter().map(|name| format!("`{name}`")), 8)
                     )
                 }));
             }

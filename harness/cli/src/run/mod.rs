@@ -28,7 +28,7 @@ use crate::exit::Exit;
 use crate::inventory::{self, cargo};
 use crate::process::{self, Failed};
 use crate::project::Project;
-use crate::records::{self, Run};
+use crate::records::{self, RunRecords};
 use crate::{output, report};
 
 pub fn run(args: Args, manifest_path: Option<&Path>) -> Result<Exit> {
@@ -143,7 +143,12 @@ impl Job {
     }
 
     /// Looks for what fails a run whatever its runner says, and saves the lane if nothing does.
-    fn review(&self, stage: &Stage, saving: Option<Saving>, seal: &mut SealRecord) -> Result<Run> {
+    fn review(
+        &self,
+        stage: &Stage,
+        saving: Option<Saving>,
+        seal: &mut SealRecord,
+    ) -> Result<RunRecords> {
         let (project, arguments, mut run) = (&self.project, &self.arguments, self.read()?);
         let reach = Reach::of(project, arguments, stage, &run);
         if let Some(code) = process::interruption() {
@@ -178,13 +183,13 @@ impl Job {
     }
 
     /// `GPUGATE_EXPECT` fails GPU tests, and so would say nothing of a build that has none.
-    fn unmet_expectation(&self, run: &Run) -> Option<String> {
+    fn unmet_expectation(&self, run: &RunRecords) -> Option<String> {
         let (machine, names) = (run.machine.as_ref()?, &self.project.workspace.config.conditions);
         let guards = Guards { expect: self.project.settings.expect.as_ref(), lane: None };
         guards.unmet(&Planner { machine, names, harness: Harness::Gpugate })
     }
 
-    fn read(&self) -> Result<Run> {
+    fn read(&self) -> Result<RunRecords> {
         records::read_file(&self.path)?.pop().context("the run's records are gone")
     }
 }

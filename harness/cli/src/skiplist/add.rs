@@ -9,8 +9,8 @@ use gpugate_capabilities::Wildcard;
 use gpugate_engine::{TextFile, lists};
 use gpugate_rules::Table;
 
-use super::claim::{self, Claim};
-use super::edit::{Change, Draft, Edit, Lists, Review};
+use super::edit::{Change, Draft, Edit, ListEditor, Review};
+use super::rules::CanonicalEntry;
 use crate::exit::Exit;
 use crate::output;
 use crate::project::Project;
@@ -52,13 +52,13 @@ pub struct Args {
     /// How they fail: fail, crash or timeout
     #[arg(long, value_name = "WORD")]
     outcome: Option<String>,
-    /// Why
+    /// Why the entry is needed
     #[arg(long, value_name = "TEXT")]
     reason: Option<String>,
     /// The day after which `check` fails
     #[arg(long, value_name = "YYYY-MM-DD")]
     review_by: Option<String>,
-    /// Any other key; alone, it is true
+    /// Set any other key; without a value, it is set to true
     #[arg(long, value_name = "KEY[=VALUE]")]
     set: Vec<String>,
     /// The list to add to [default: one that has the bug, the only one, or gpu.toml]
@@ -90,11 +90,12 @@ pub fn run(args: Args, project: &Project) -> Result<Exit> {
     let source = TextFile { name: "the new entry".into(), text: draft.to_string() };
     let entry = lists::parse_sound(&source)?.remove(0);
 
-    let mut lists = Lists::open(&project.workspace)?;
+    let mut lists = ListEditor::open(&project.workspace)?;
     let file = lists.destination(args.file.as_deref(), entry.bug())?;
-    let said = (claim::scope(&entry), Claim::of(&entry.rules));
+    let canonical = CanonicalEntry::of(&entry);
     let others = lists.skiplist.entries().iter();
-    let alike = others.filter(|other| (claim::scope(other), Claim::of(&other.rules)) == said);
+    let alike = others.filter(|other| CanonicalEntry::of(other) == canonical);
+    // For each pattern that is listed already, the place of its entry. The new entry has none yet.
     let mut taken: HashMap<_, _> =
         alike.flat_map(|e| e.tests.iter().map(|test| (&test.wildcard, Some(&e.place)))).collect();
     draft.tests.clear();
@@ -108,9 +109,9 @@ pub fn run(args: Args, project: &Project) -> Result<Exit> {
         }
     }
     if !draft.tests.is_empty() {
-        let change = Change { edit: Edit::Append(file, draft), why: "a new entry".to_owned() };
-        Review::NONE.conduct(&lists, &[change])?;
-        output::print("To see that its tests exist: `gpugate skiplist check`\n")?;
+        let change = Change { edit: Edit::Append { file, draft }, why: "a new entry".to_owned() };
+        Review::ACCEPT_ALL.run(&lists, &[change])?;
+        output::print("To check that its tests exist: `gpugate skiplist check`\n")?;
     }
     Ok(Exit::Fine)
 }

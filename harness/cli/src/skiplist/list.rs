@@ -8,11 +8,11 @@ use gpugate_engine::lists;
 use gpugate_rules::{BinaryId, Bug, Entry, Marker, Place, Rule, Skiplist};
 use serde::Serialize;
 
-use super::claim::{applies, word};
-use super::known::{Known, Search};
+use super::known::{BuildOptions, KnownTests};
+use super::rules::{applies, marker_name};
 use crate::exit::Exit;
 use crate::project::Project;
-use crate::words::some;
+use crate::words::first_few;
 use crate::{output, plan};
 
 /// Show entries and the markers in source, by bug, test or machine
@@ -21,32 +21,32 @@ pub struct Args {
     /// Only what waits on this bug
     #[arg(long, value_name = "ID")]
     bug: Option<Bug>,
-    /// Only what is said of these tests, with every kind of marker
+    /// Only the rules for these tests, including every kind of marker in source
     #[arg(long, value_name = "PATTERN")]
     tests: Vec<Wildcard>,
     /// Only what may apply on this lane, built-in machine or machine file
     #[arg(long, value_name = "NAME_OR_FILE")]
     machine: Vec<String>,
     /// What to group by
-    #[arg(long, value_enum, default_value_t = By::Bug)]
-    by: By,
+    #[arg(long, value_enum, default_value_t = GroupBy::Bug)]
+    by: GroupBy,
     /// Print the list as JSON
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    search: Search,
+    build: BuildOptions,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
-enum By {
+enum GroupBy {
     Bug,
     Test,
     Machine,
 }
 
-/// One rule, and all that it is about.
+/// One rule, with the tests and the machines that it applies to.
 #[derive(Serialize)]
-struct Row<'a> {
+struct ListedRule<'a> {
     marker: String,
     when: Option<&'a Condition>,
     bug: Option<&'a Bug>,
@@ -73,10 +73,10 @@ struct TestName<'a> {
 pub fn run(args: Args, project: &Project) -> Result<Exit> {
     let skiplist = lists::load(&project.workspace)?;
     let mut asked = Vec::new();
-    for word in &args.machine {
-        asked.extend(plan::machines::find(word, &project.workspace)?);
+    for marker_name in &args.machine {
+        asked.extend(plan::machines::find(marker_name, &project.workspace)?);
     }
-    let known = Known::gather(project, args.search)?;
+    let known = KnownTests::gather(project, args.build)?;
     let machines = if asked.is_empty() { &known.lanes } else { &asked };
     let names = &project.workspace.config.conditions;
 
@@ -96,9 +96,13 @@ pub fn run(args: Args, project: &Project) -> Result<Exit> {
     Ok(Exit::Fine)
 }
 
-/// Most tests have a `requires`, so from source only what holds a test back is shown, unless
-/// tests are asked for by name.
-fn rows<'a>(skiplist: &'a Skiplist, known: &'a Known, wanted: &[Wildcard]) -> Vec<Row<'a>> {
+/// Most tests have a `requires`, which would crowd the list. So of the markers in source, only
+/// skips and those with a bug are shown, unless tests are asked for by name.
+fn rows<'a>(
+    skiplist: &'a Skiplist,
+    known: &'a KnownTests,
+    wanted: &[Wildcard],
+) -> Vec<ListedRule<'a>> {
     let is_wanted = |name: &str| wanted.is_empty() || wanted.iter().any(|w| w.matches(name));
     let mut listed = vec![Vec::new(); skiplist.entries().len()];
     let mut marked = BTreeMap::new();
@@ -114,7 +118,7 @@ fn rows<'a>(skiplist: &'a Skiplist, known: &'a Known, wanted: &[Wildcard]) -> Ve
             {
                 let when = rule.when.as_ref().map(Condition::to_string);
                 let key = (&rule.place, marker.to_string(), when);
-                marked.entry(key).or_insert_with(|| Row::new(rule, None)).tests.push(test);
+                marked.entry(key).or_insert_with(|| ListedRule::new(rule, None)).tests.push(test);
             }
         }
     }
@@ -122,7 +126,8 @@ fn rows<'a>(skiplist: &'a Skiplist, known: &'a Known, wanted: &[Wildcard]) -> Ve
     for (entry, mut tests) in skiplist.entries().iter().zip(listed) {
         tests.dedup();
         if !tests.is_empty() || entry.tests.iter().any(|p| is_wanted(&p.wildcard.to_string())) {
-            let row = |rule| Row { tests: tests.clone(), ..Row::new(rule, Some(entry)) };
+            let row =
+                |rule| ListedRule { tests: tests.clone(), ..ListedRule::new(rule, Some(entry)) };
             rows.extend(entry.rules.iter().map(row));
         }
     }
@@ -130,7 +135,7 @@ fn rows<'a>(skiplist: &'a Skiplist, known: &'a Known, wanted: &[Wildcard]) -> Ve
     rows
 }
 
-impl<'a> Row<'a> {
+impl<'a> ListedRule<'a> {
     fn new(rule: &'a Rule, entry: Option<&'a Entry>) -> Self {
         let (matches, reason) = match &rule.marker {
             Marker::Xfail { expected, .. } | Marker::Flaky { expected, .. } => {
@@ -141,7 +146,7 @@ impl<'a> Row<'a> {
             _ => (None, entry.and_then(|entry| entry.reason.as_deref())),
         };
         Self {
-            marker: word(&rule.marker),
+            marker: marker_name(&rule.marker),
             when: rule.when.as_ref(),
             bug: rule.marker.bug(),
             matches,
@@ -155,27 +160,29 @@ impl<'a> Row<'a> {
         }
     }
 
-    fn groups(&self, by: By) -> Vec<String> {
+    fn groups(&self, by: GroupBy) -> Vec<String> {
         match by {
-            By::Bug => vec![self.bug.map_or("(no bug)".to_owned(), Bug::to_string)],
-            By::Test if self.tests.is_empty() => self.patterns.clone(),
-            By::Test => self.tests.iter().map(|t| format!("{} {}", t.binary, t.name)).collect(),
-            By::Machine if self.machines.is_empty() => vec!["(no lane)".to_owned()],
-            By::Machine => self.machines.iter().map(|name| (*name).to_owned()).collect(),
+            GroupBy::Bug => vec![self.bug.map_or("(no bug)".to_owned(), Bug::to_string)],
+            GroupBy::Test if self.tests.is_empty() => self.patterns.clone(),
+            GroupBy::Test => {
+                self.tests.iter().map(|t| format!("{} {}", t.binary, t.name)).collect()
+            }
+            GroupBy::Machine if self.machines.is_empty() => vec!["(no lane)".to_owned()],
+            GroupBy::Machine => self.machines.iter().map(|name| (*name).to_owned()).collect(),
         }
     }
 }
 
-fn table(rows: &[Row<'_>], by: By) -> String {
+fn table(rows: &[ListedRule<'_>], by: GroupBy) -> String {
     let mut lines = Vec::new();
     for row in rows {
         let other = match (by, row.in_source) {
-            (By::Test, _) => row.bug.map(Bug::to_string).unwrap_or_default(),
-            (_, true) => some(row.tests.iter().map(|test| test.name), 3),
-            (_, false) => some(&row.patterns, 3),
+            (GroupBy::Test, _) => row.bug.map(Bug::to_string).unwrap_or_default(),
+            (_, true) => first_few(row.tests.iter().map(|test| test.name), 3),
+            (_, false) => first_few(&row.patterns, 3),
         };
         let marker = match row.bug {
-            Some(bug) if by == By::Machine => format!("{} ({bug})", row.marker),
+            Some(bug) if by == GroupBy::Machine => format!("{} ({bug})", row.marker),
             _ => row.marker.clone(),
         };
         let when = row.when.map_or("always".to_owned(), Condition::to_string);
@@ -185,9 +192,9 @@ fn table(rows: &[Row<'_>], by: By) -> String {
     }
     lines.sort_by_cached_key(|line| (line[0].starts_with('('), line[0].clone()));
     let (first, other) = match by {
-        By::Bug => ("Bug", "Tests"),
-        By::Test => ("Test", "Bug"),
-        By::Machine => ("Machine", "Tests"),
+        GroupBy::Bug => ("Bug", "Tests"),
+        GroupBy::Test => ("Test", "Bug"),
+        GroupBy::Machine => ("Machine", "Tests"),
     };
     output::table(&[first, "Marker", other, "When", "Where", "Reason"], lines)
 }

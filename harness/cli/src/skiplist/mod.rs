@@ -2,16 +2,16 @@
 
 mod add;
 mod check;
-mod claim;
 mod edit;
 mod known;
 mod list;
+mod machine_runs;
 mod prune;
 mod remove;
+mod rules;
 mod schema;
-mod sites;
-mod spots;
 mod update;
+mod when_finder;
 
 use anyhow::Result;
 
@@ -21,7 +21,7 @@ use crate::project::Project;
 
 const EXAMPLES: &str = "\
 Examples:
-  gpugate skiplist update --bug OWNER/REPO#N   ExpectedFailure the failures of the last run
+  gpugate skiplist update --bug OWNER/REPO#N   Excuse the failures of the last run
   gpugate skiplist prune                       Drop what now passes, or is gone
   gpugate skiplist list --bug 'nvbug 6952048'  Show what waits on a bug
   gpugate skiplist check                       Check the lists in CI";
@@ -31,11 +31,11 @@ Examples:
 #[command(after_help = EXAMPLES)]
 pub struct Args {
     #[command(subcommand)]
-    command: Command,
+    command: SkiplistCommand,
 }
 
 #[derive(Debug, clap::Subcommand)]
-enum Command {
+enum SkiplistCommand {
     Check(check::Args),
     List(list::Args),
     Add(add::Args),
@@ -48,12 +48,12 @@ enum Command {
 
 pub fn run(args: Args, project: &Project) -> Result<Exit> {
     match args.command {
-        Command::Check(args) => check::run(args, project),
-        Command::List(args) => list::run(args, project),
-        Command::Add(args) => add::run(args, project),
-        Command::Remove(args) => remove::run(args, project),
-        Command::Update(args) => update::run(args, project),
-        Command::Prune(args) => prune::run(args, project),
-        Command::Schema => Ok(output::json(&schema::of_a_list()).map(|()| Exit::Fine)?),
+        SkiplistCommand::Check(args) => check::run(args, project),
+        SkiplistCommand::List(args) => list::run(args, project),
+        SkiplistCommand::Add(args) => add::run(args, project),
+        SkiplistCommand::Remove(args) => remove::run(args, project),
+        SkiplistCommand::Update(args) => update::run(args, project),
+        SkiplistCommand::Prune(args) => prune::run(args, project),
+        SkiplistCommand::Schema => Ok(output::json(&schema::of_a_list()).map(|()| Exit::Fine)?),
     }
 }

@@ -7,26 +7,26 @@ use gpugate_capabilities::Wildcard;
 use gpugate_rules::{Bug, Entry, Table};
 
 use super::add::table;
-use super::claim::word;
-use super::edit::{Change, Edit, Lists, Review};
-use super::known::{Known, Search};
+use super::edit::{Change, Edit, ListEditor, Review};
+use super::known::{BuildOptions, KnownTests};
+use super::rules::marker_name;
 use crate::exit::Exit;
 use crate::output;
 use crate::project::Project;
-use crate::words::some;
+use crate::words::first_few;
 
-/// Remove tests from entries, or all that a bug excused
+/// Remove tests from entries, or every entry for one bug
 #[derive(Debug, clap::Args)]
 pub struct Args {
     #[command(flatten)]
-    choice: Choice,
+    filter: RemoveFilter,
     #[command(flatten)]
-    search: Search,
+    build: BuildOptions,
 }
 
 #[derive(Debug, clap::Args)]
 #[command(about = None)]
-struct Choice {
+struct RemoveFilter {
     /// The patterns to remove, as the lists spell them; `*` here matches several
     #[arg(value_name = "PATTERN", required_unless_present = "bug")]
     tests: Vec<Wildcard>,
@@ -38,7 +38,7 @@ struct Choice {
     table: Option<Table>,
 }
 
-impl Choice {
+impl RemoveFilter {
     fn selects(&self, entry: &Entry) -> bool {
         self.table.is_none_or(|table| table == entry.table)
             && self.bug.as_ref().is_none_or(|bug| entry.bug() == Some(bug))
@@ -50,47 +50,49 @@ impl Choice {
     }
 }
 
-pub fn run(Args { choice, search }: Args, project: &Project) -> Result<Exit> {
+pub fn run(Args { filter, build }: Args, project: &Project) -> Result<Exit> {
     let known =
-        choice.bug.is_some().then(|| Known::gather_what_builds(project, search)).transpose()?;
-    let lists = Lists::open(&project.workspace)?;
+        filter.bug.is_some().then(|| KnownTests::gather_best_effort(project, build)).transpose()?;
+    let lists = ListEditor::open(&project.workspace)?;
     let entries = lists.skiplist.entries().iter().enumerate();
     let (mut changes, mut notes) = (Vec::new(), String::new());
-    for (index, entry) in entries.filter(|(_, entry)| choice.selects(entry)) {
+    for (index, entry) in entries.filter(|(_, entry)| filter.selects(entry)) {
         let (patterns, kept): (Vec<usize>, _) =
-            (0..entry.tests.len()).partition(|&at| choice.names(&entry.tests[at].wildcard));
+            (0..entry.tests.len()).partition(|&at| filter.names(&entry.tests[at].wildcard));
         for wider in kept.iter().map(|&at| &entry.tests[at].wildcard) {
-            for test in choice.tests.iter().filter(|test| wider.matches(&test.to_string())) {
+            for test in filter.tests.iter().filter(|test| wider.matches(&test.to_string())) {
                 notes += &format!("{}: `{wider}` still names `{test}`.\n", entry.place);
             }
         }
         if !patterns.is_empty() {
-            let why = if kept.is_empty() { "the entry goes" } else { "the entry is narrowed" };
+            let why =
+                if kept.is_empty() { "the entry is removed" } else { "the entry is narrowed" };
             changes.push(Change { edit: Edit::Remove { entry: index, patterns }, why: why.into() });
         }
     }
-    Review::NONE.conduct(&lists, &changes)?;
+    Review::ACCEPT_ALL.run(&lists, &changes)?;
     if changes.is_empty() {
         notes +=
             "No entry matches, so nothing was removed. `gpugate skiplist list` shows them all.\n";
     }
     output::print(&notes)?;
 
-    if let (Some(bug), Some(known)) = (&choice.bug, known) {
-        output::print(&markers(&known, bug))?;
+    if let (Some(bug), Some(known)) = (&filter.bug, known) {
+        output::print(&markers_to_remove(&known, bug))?;
     }
     Ok(if changes.is_empty() { Exit::DoesNotHold } else { Exit::Fine })
 }
 
-fn markers(known: &Known, bug: &Bug) -> String {
+fn markers_to_remove(known: &KnownTests, bug: &Bug) -> String {
     let mut found = BTreeMap::<_, Vec<&str>>::new();
     for (_, known) in known.tests() {
         for rule in known.test.rules.iter().filter(|rule| rule.marker.bug() == Some(bug)) {
-            found.entry((&rule.place, word(&rule.marker))).or_default().push(&known.test.name);
+            let marker = (&rule.place, marker_name(&rule.marker));
+            found.entry(marker).or_default().push(&known.test.name);
         }
     }
-    let line = |((place, word), tests)| {
-        format!("{place}: remove this {word} for {bug} by hand ({})\n", some(tests, 3))
+    let line = |((place, marker), tests)| {
+        format!("{place}: remove this {marker} for {bug} by hand ({})\n", first_few(tests, 3))
     };
     found.into_iter().map(line).collect()
 }

@@ -4,26 +4,31 @@ use gpugate_capabilities::{Fact, Machine, Truth};
 
 use crate::GpuCount;
 
-/// Enough choices to spread tests over a large host, without listing every combination.
+/// This many sets are enough to spread tests over a large host.
 const MAX_SETS: usize = 64;
 
-/// What a test asks of its devices as a set.
+/// How many devices a test needs, and how they must relate to each other.
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Shape {
+pub(super) struct DeviceNeeds {
     pub count: GpuCount,
     pub peers: bool,
     pub same_model: bool,
 }
 
-impl Shape {
-    /// The largest sets of `candidates` that have this shape. A pair of devices may stand
-    /// together if it is at least as sure as `bar` that they fit.
-    pub fn sets(self, machine: &Machine, candidates: &[usize], bar: Truth) -> Vec<Vec<usize>> {
+impl DeviceNeeds {
+    /// The largest sets of `candidates` that meet these needs. With a `certainty` of `Undecided`,
+    /// two devices count as compatible unless they are known not to be.
+    pub fn sets(
+        self,
+        machine: &Machine,
+        candidates: &[usize],
+        certainty: Truth,
+    ) -> Vec<Vec<usize>> {
         let most = self.count.most.map_or(candidates.len(), |most| most.min(candidates.len()));
-        let fit = |a, b| self.fit(machine, a, b) >= bar;
+        let fit = |a, b| self.fit(machine, a, b) >= certainty;
         let of_size = |size| {
             let mut sets = Vec::new();
-            // Sets that share no device come first, so that the bound never cuts them off.
+            // Sets that share no device come first, so that `MAX_SETS` never leaves one out.
             let mut unused = candidates.to_vec();
             while let Some(set) = extend(Vec::new(), &unused, size, &fit, 1).pop() {
                 unused.retain(|device| !set.contains(device));
@@ -57,7 +62,7 @@ impl Shape {
         fit
     }
 
-    /// The shape in words: `2 GPUs of one model`.
+    /// The needs in words, such as `2 GPUs of one model`.
     pub fn describe(self) -> String {
         let count = match self.count.least {
             1 => "a GPU".to_owned(),
@@ -69,7 +74,7 @@ impl Shape {
     }
 }
 
-/// Up to `limit` ways to fill `set` up to `size` from `rest`, every two members fitting.
+/// Up to `limit` ways to grow `set` to `size` with devices from `rest`, such that each pair fits.
 fn extend(
     set: Vec<usize>,
     rest: &[usize],
@@ -85,10 +90,8 @@ fn extend(
         if found.len() == limit || set.len() + rest.len() - index < size {
             break;
         }
-        let fitting: Vec<usize> = match set.len() + 1 == size {
-            true => Vec::new(),
-            false => rest[index + 1..].iter().copied().filter(|&other| fit(next, other)).collect(),
-        };
+        let later = rest[index + 1..].iter().copied();
+        let fitting = Vec::from_iter(later.filter(|&other| fit(next, other)));
         let grown = [&set[..], &[next]].concat();
         found.extend(extend(grown, &fitting, size, fit, limit - found.len()));
     }

@@ -1,6 +1,7 @@
 //! What is to be done with a test on a machine.
 
 mod devices;
+mod eligibility;
 mod guards;
 mod placing;
 mod planner;

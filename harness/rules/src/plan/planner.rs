@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use gpugate_capabilities::{Condition, Evidence, Machine, Names, Scope, Truth};
 
+use super::eligibility::Eligibility;
 use super::{Plan, RunPlan};
 use crate::{GpuCount, Harness, Marker, Rule};
 
@@ -131,7 +132,7 @@ impl<'a> Planner<'a> {
         let each = has(Marker::EachGpu);
         let placements = self.placements(&rules, each)?;
         if let Some(rule) = unsure {
-            return Ok(self.no_run(&[(self.first_viewpoint(), Truth::Undecided, Some(rule))]));
+            return Ok(self.no_run(&[Eligibility::undecided(self.first_viewpoint(), rule)]));
         }
         let caps = rules.iter().filter_map(|rule| match rule.marker {
             Marker::MaxThreads(count) => Some(count),

@@ -2,8 +2,8 @@
 
 use gpugate_capabilities::{Evidence, Truth};
 
-use super::devices::Shape;
-use super::placing::Standing;
+use super::devices::DeviceNeeds;
+use super::eligibility::Eligibility;
 use super::{Plan, Planner, Reason};
 use crate::{Marker, Rule};
 
@@ -12,53 +12,54 @@ impl Planner<'_> {
         rule.conditions().next().map(|condition| condition.explain(self.scope(device)))
     }
 
-    pub(super) fn undecided(&self, shape: Shape, standings: &[Standing<'_>]) -> Plan {
-        match standings.iter().find(|standing| standing.1 == Truth::Undecided) {
-            Some(standing) => self.no_run(&[*standing]),
+    /// The plan for a test whose set of devices depends on a fact that could not be read.
+    pub(super) fn undecided(&self, needs: DeviceNeeds, devices: &[Eligibility<'_>]) -> Plan {
+        match devices.iter().find(|device| device.may_run == Truth::Undecided) {
+            Some(device) => self.no_run(&[*device]),
             None => Plan::Undecided(Reason::new(format!(
                 "needs {}, and whether the devices fit together could not be read",
-                shape.describe()
+                needs.describe()
             ))),
         }
     }
 
-    pub(super) fn too_few(&self, shape: Shape, standings: &[Standing<'_>]) -> Plan {
-        let (needs, present) = (shape.describe(), self.machine.devices.len());
-        let mut ruled_out = standings.to_vec();
-        ruled_out.retain(|standing| standing.1 == Truth::False);
-        if present < shape.count.least {
-            return Plan::Skip(Reason::new(format!(
-                "needs {needs}, and this machine has {present}"
-            )));
+    /// The plan for a test whose `needs` no set of devices meets.
+    pub(super) fn too_few(&self, needs: DeviceNeeds, devices: &[Eligibility<'_>]) -> Plan {
+        let (wanted, present) = (needs.describe(), self.machine.devices.len());
+        let skip = |why: String| Plan::Skip(Reason::new(format!("needs {wanted}, and {why}")));
+        let mut ruled_out = devices.to_vec();
+        ruled_out.retain(|device| device.may_run == Truth::False);
+        if present < needs.count.least {
+            return skip(format!("this machine has {present}"));
         }
         if ruled_out.is_empty() {
-            let text = format!("needs {needs}, and the {present} here do not fit together");
-            return Plan::Skip(Reason::new(text));
+            return skip(format!("the {present} here do not fit together"));
         }
         match self.no_run(&ruled_out) {
-            Plan::Skip(reason) if shape.count.least > 1 => {
-                Plan::Skip(Reason { text: format!("needs {needs}; {}", reason.text), ..reason })
+            Plan::Skip(reason) if needs.count.least > 1 => {
+                Plan::Skip(Reason { text: format!("needs {wanted}; {}", reason.text), ..reason })
             }
             plan => plan,
         }
     }
 
-    /// The plan for a test that none of these devices is known to qualify for.
-    pub(super) fn no_run(&self, standings: &[Standing<'_>]) -> Plan {
-        let truth = standings.iter().map(|standing| standing.1).fold(Truth::False, Truth::max);
+    /// The plan for a test that is not known to be eligible on any of these devices.
+    pub(super) fn no_run(&self, devices: &[Eligibility<'_>]) -> Plan {
+        let truth = Eligibility::best(devices);
         let mut reason = Reason::new("");
-        let mut told = Vec::new();
-        for &(device, _, rule) in standings.iter().filter(|standing| standing.1 == truth) {
-            let Some(rule) = rule else { continue };
+        let mut reported = Vec::new();
+        for &Eligibility { device, obstacle, .. } in devices.iter().filter(|it| it.may_run == truth)
+        {
+            let Some(rule) = obstacle else { continue };
             let evidence = self.evidence(rule, device);
-            // Eight like devices give one sentence, not eight.
-            let gist = (&rule.place, evidence.as_ref().map(|evidence| evidence.seen.clone()));
-            if told.contains(&gist) {
+            // Devices that fail one rule with the same readings share a sentence.
+            let seen = evidence.as_ref().map(|evidence| evidence.seen.clone());
+            if reported.contains(&(&rule.place, seen.clone())) {
                 continue;
             }
-            reason.facts.extend(gist.1.iter().flatten().map(|(fact, _)| fact.clone()));
-            reason.text += if told.is_empty() { "" } else { "; " };
-            told.push(gist);
+            reason.facts.extend(seen.iter().flatten().map(|(fact, _)| fact.clone()));
+            reason.text += if reported.is_empty() { "" } else { "; " };
+            reported.push((&rule.place, seen));
             reason.text += &match (&rule.marker, evidence) {
                 (Marker::Requires(_), Some(evidence)) => format!("needs {evidence}"),
                 (Marker::Skip { reason, .. }, Some(evidence)) if truth == Truth::False => {

@@ -55,7 +55,7 @@ pub(crate) fn prepare(
     };
     let names = &workspace.config.conditions;
     let lane = settings.lane.as_deref().map(|name| workspace.lane(name)).transpose()?;
-    let skiplist = lists::load(&workspace)?;
+    let skiplist = lists::for_binary(&workspace, manifest)?;
     let (binary, harness) = (&manifest.binary, manifest.harness);
     let mut rules: Vec<Vec<&Rule>> =
         manifest.tests.iter().map(|t| skiplist.rules(binary, t)).collect();

@@ -82,7 +82,7 @@ function draw(from) {
 // Statuses are numbered from best to worst.
 const worstFirst = (row, among) => [...among].sort((a, b) => cells[b].status[row] - cells[a].status[row]);
 
-// The reason for the row's worst status that has one.
+// Shows the reason from the row's worst cell that has a reason.
 function drawWhy(row) {
   const machine = worstFirst(row, shown).find((m) => detailAt(row, m).message || detailAt(row, m).bug);
   if (machine === undefined) return element("td", {});
@@ -127,7 +127,7 @@ function openTest(row) {
 function drawHeader() {
   document.title = `gpugate: ${summary.verdict}`;
   byId("verdict").textContent = summary.verdict;
-  byId("verdict").className = { green: "good", red: "bad" }[summary.light] ?? "warn";
+  byId("verdict").className = { green: "good", red: "bad" }[summary.status] ?? "warn";
   byId("totals").textContent = summary.totals;
   for (const [kind, texts] of [["Problem", summary.problems], ["Note", summary.caveats]]) {
     for (const text of texts) {

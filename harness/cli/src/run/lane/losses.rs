@@ -5,12 +5,12 @@ use std::collections::BTreeSet;
 use gpugate_rules::{Lane, Test};
 
 use super::Reach;
-use crate::records::Run;
+use crate::records::RunRecords;
 use crate::words;
 
 /// Says which whole sets of the lane's tests the run lacks. Single tests come and go every day.
 /// An ignored test counts as lacking, since `cfg_attr` often ties `#[ignore]` to a feature.
-pub fn losses(lane: &Lane, reach: &Reach, run: &Run) -> Option<String> {
+pub fn losses(lane: &Lane, reach: &Reach, run: &RunRecords) -> Option<String> {
     let (suite, mut lost) = (lane.suite.as_ref()?, Vec::new());
     for (binary, saved) in suite.tests.iter().filter(|(binary, _)| reach.covers(binary)) {
         let ignored = suite.ignored.get(binary);
@@ -25,7 +25,7 @@ pub fn losses(lane: &Lane, reach: &Reach, run: &Run) -> Option<String> {
             "lane `{}` has tests that this build lacks or ignores: {}. Is a feature or a package \
              left out? {}",
             lane.name,
-            words::some(lost, 8),
+            words::first_few(lost, 8),
             Lane::how_to_save(&lane.name)
         )
     })

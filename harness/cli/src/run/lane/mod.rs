@@ -13,7 +13,7 @@ pub use saving::{BrokenStack, Saving};
 use super::arguments::{Arguments, Role};
 use super::stage::Stage;
 use crate::project::Project;
-use crate::records::{Run, TestRecords};
+use crate::records::{RunRecords, TestRecords};
 
 /// The binaries of which a run can say what tests they have, if only by lacking them.
 pub struct Reach {
@@ -26,7 +26,7 @@ pub struct Reach {
 }
 
 impl Reach {
-    pub fn of(project: &Project, arguments: &Arguments, stage: &Stage, run: &Run) -> Self {
+    pub fn of(project: &Project, arguments: &Arguments, stage: &Stage, run: &RunRecords) -> Self {
         let name = |spec: &str| Wildcard::new(spec.split('@').next().unwrap_or(spec));
         let mut packages = Vec::from_iter(arguments.values("package").map(name));
         // Inside a member of the workspace, cargo tests that member alone.

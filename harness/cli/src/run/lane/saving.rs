@@ -10,9 +10,9 @@ use gpugate_rules::{BinaryId, Lane, LaneSuite, TestSet, Verdict};
 use super::Reach;
 use crate::probe::whole_catalogue;
 use crate::project::Project;
-use crate::records::Run;
+use crate::records::RunRecords;
 use crate::run::arguments::Arguments;
-use crate::user_file::Staged;
+use crate::user_file::StagedFile;
 
 /// Why a lane cannot be saved, when the machine is to blame.
 #[derive(Debug, thiserror::Error)]
@@ -43,7 +43,7 @@ impl Saving {
 
     /// Writes the lane after a green run, and gives its file. What the run could not see of the
     /// suite stays as it was.
-    pub fn save(self, project: &Project, reach: &Reach, run: &Run) -> Result<PathBuf> {
+    pub fn save(self, project: &Project, reach: &Reach, run: &RunRecords) -> Result<PathBuf> {
         let mut machine = whole_catalogue(project.settings.probe_timeout).machine;
         let had_gpu = self.earlier.as_ref().is_some_and(|lane| lane.machine.stack == Stack::Usable);
         match machine.stack {
@@ -85,7 +85,7 @@ impl Saving {
             }
         }
         let lane = Lane { name: String::new(), machine, suite: Some(suite) };
-        Staged::new(&self.path, &(serde_json::to_string_pretty(&lane)? + "\n"))?.commit()?;
+        StagedFile::new(&self.path, &(serde_json::to_string_pretty(&lane)? + "\n"))?.commit()?;
         Ok(self.path)
     }
 }

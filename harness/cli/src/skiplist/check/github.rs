@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 
 use gpugate_capabilities::Severity;
 
-use super::findings::Located;
+use super::located::LocatedFinding;
 use crate::output::plain;
 
 pub struct Annotator {
-    /// The workspace's folder in the repository, from whose top GitHub counts paths.
+    /// The workspace's folder, relative to the repository's root, where GitHub's paths start.
     folder: PathBuf,
 }
 
@@ -21,7 +21,7 @@ impl Annotator {
         Some(Self { folder: folder.to_owned() })
     }
 
-    pub fn line(&self, at: &Located<'_>) -> String {
+    pub fn line(&self, at: &LocatedFinding<'_>) -> String {
         let escape = |text: &str| plain(text).replace('%', "%25").replace('\n', "%0A");
         let file = self.folder.join(at.file).to_string_lossy().replace('\\', "/");
         let file = escape(&file).replace(':', "%3A").replace(',', "%2C");

@@ -1,19 +1,20 @@
-//! Patterns that name no test.
+//! Finds patterns that name no test, and suggests what was meant.
 
 use gpugate_capabilities::{Diagnostic, nearest};
 use gpugate_rules::{Entry, Pattern};
 
-use super::Findings;
-use crate::skiplist::known::{Known, Named};
+use super::findings::Findings;
+use crate::skiplist::known::{KnownTests, MatchedTests};
 
-/// About how many names are compared in all, so that a list of stale names stays quick to check.
+/// Roughly how many names are compared for all suggestions together. With 125 stale patterns
+/// and 20,000 tests, comparing every name would take `check` from 0.3 s to 12 s.
 const COMPARISONS: usize = 20_000;
 
-/// Gives the number of patterns that name no known test, but may name one that was not listed.
+/// Returns the number of patterns that could not be checked, as their binaries were not listed.
 pub fn check(
     entries: &[Entry],
-    named: &[Vec<Named<'_>>],
-    known: &Known,
+    named: &[Vec<MatchedTests<'_>>],
+    known: &KnownTests,
     findings: &mut Findings,
 ) -> usize {
     let (mut stale, mut unchecked) = (Vec::new(), 0);
@@ -30,7 +31,7 @@ pub fn check(
         }
     }
     if !stale.is_empty() {
-        let index = Index::new(known, (COMPARISONS / 4 / stale.len()).max(1));
+        let index = NameIndex::new(known, (COMPARISONS / 4 / stale.len()).max(1));
         for (entry, pattern) in stale {
             let name = pattern.wildcard.to_string();
             let message = format!("`{name}` names no test, here or in a saved lane");
@@ -41,7 +42,7 @@ pub fn check(
     unchecked
 }
 
-fn unknown_binary(binary: &Pattern, known: &Known) -> Diagnostic {
+fn unknown_binary(binary: &Pattern, known: &KnownTests) -> Diagnostic {
     let (name, ids) = (binary.wildcard.to_string(), known.binaries.keys().map(|id| &*id.0));
     let ids = Vec::from_iter(ids);
     let by_target = ids.iter().copied().find(|id| id.rsplit("::").next() == Some(&name));
@@ -53,7 +54,7 @@ fn unknown_binary(binary: &Pattern, known: &Known) -> Diagnostic {
     Diagnostic::new(message, binary.span.clone()).hint(hint)
 }
 
-fn hint(name: &str, index: &Index<'_>, known: &Known) -> String {
+fn hint(name: &str, index: &NameIndex<'_>, known: &KnownTests) -> String {
     if let Some((id, _)) = known.binaries.iter().find(|(_, b)| b.tests.contains_key(name)) {
         return format!("it is in {id}, which `binary` leaves out");
     }
@@ -65,16 +66,17 @@ fn hint(name: &str, index: &Index<'_>, known: &Known) -> String {
     }
 }
 
-/// Test names, sorted from each end. A slip leaves one end of a name as it was, so the name that
-/// was meant is close by in one of the two orders.
-struct Index<'a> {
+/// Test names, sorted from each end. A typo leaves one end of a name intact, so the intended name
+/// is close by in one of the two orders.
+struct NameIndex<'a> {
     forwards: Vec<&'a str>,
     backwards: Vec<&'a str>,
+    /// How many neighbours on each side are compared.
     reach: usize,
 }
 
-impl<'a> Index<'a> {
-    fn new(known: &'a Known, reach: usize) -> Self {
+impl<'a> NameIndex<'a> {
+    fn new(known: &'a KnownTests, reach: usize) -> Self {
         let mut forwards = Vec::from_iter(known.tests().flat_map(|(_, known)| known.test.names()));
         forwards.sort_unstable();
         forwards.dedup();

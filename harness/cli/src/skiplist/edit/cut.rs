@@ -1,4 +1,7 @@
 //! Takes entries and patterns out of a list's text, and adds entries to it.
+//!
+//! toml_edit cannot do this job. It writes every line end as LF, drops the comments above a removed
+//! entry, and drops the comment after the pattern that precedes a removed one.
 
 use std::ops::Range;
 
@@ -8,9 +11,9 @@ const SPACES: [char; 2] = [' ', '\t'];
 
 /// Bytes to take out, along with the punctuation that would be left dangling.
 pub enum Cut {
-    /// An entry under its own header. The comments above that stay.
+    /// An entry under its own header. The comments above the header stay.
     Lines(Range<usize>),
-    /// A member of an array.
+    /// An item of an array.
     Item(Range<usize>),
 }
 
@@ -18,8 +21,8 @@ impl Cut {
     pub fn of(entry: &Entry, patterns: &[usize], text: &str) -> Vec<Self> {
         if patterns.len() < entry.tests.len() {
             patterns.iter().map(|&index| Self::Item(entry.tests[index].span.clone())).collect()
-        } else if text[entry.span.clone()].starts_with('{') {
-            vec![Self::Item(entry.span.clone())]
+        } else if text[entry.spans.header.clone()].starts_with('{') {
+            vec![Self::Item(entry.spans.header.clone())]
         } else {
             vec![Self::Lines(lines_of(entry, text))]
         }
@@ -31,12 +34,12 @@ impl Cut {
     }
 }
 
-/// The whole lines that `entry` stands on.
+/// The whole lines that `entry` is written on.
 pub fn lines_of(entry: &Entry, text: &str) -> Range<usize> {
-    let start = text[..entry.span.start].trim_end_matches(SPACES).len();
+    let start = text[..entry.spans.header.start].trim_end_matches(SPACES).len();
     let start =
         text[..start].rfind(['\n', '\u{feff}']).map_or(0, |at| text.ceil_char_boundary(at + 1));
-    start..line_end(text, entry.layout.end)
+    start..line_end(text, entry.spans.end)
 }
 
 fn line_end(text: &str, at: usize) -> usize {
@@ -48,7 +51,7 @@ fn skip_spaces(text: &str, at: usize) -> usize {
 }
 
 /// Whether there is no line yet, or the last one is blank.
-fn ends_with_gap(text: &str) -> bool {
+fn ends_with_blank_line(text: &str) -> bool {
     text.trim_start_matches('\u{feff}').lines().next_back().is_none_or(|l| l.trim().is_empty())
 }
 
@@ -67,19 +70,28 @@ pub fn without(text: &str, within: Range<usize>, cuts: &[Cut]) -> String {
     kept + &text[at..]
 }
 
-/// Leaves one gap where an entry stood between two, and none at the end.
+/// Leaves one blank line where an entry was removed, or none at the end of the list. Returns the
+/// position from which to copy on.
 fn close_gap(kept: &mut String, text: &str, mut at: usize) -> usize {
-    while ends_with_gap(kept) && at < text.len() && text[at..line_end(text, at)].trim().is_empty() {
+    while ends_with_blank_line(kept)
+        && at < text.len()
+        && text[at..line_end(text, at)].trim().is_empty()
+    {
         at = line_end(text, at);
     }
     if at == text.len() {
         let last = kept.trim_end().len();
-        kept.truncate(if ends_with_gap(&kept[..last]) { last } else { line_end(kept, last) });
+        kept.truncate(if ends_with_blank_line(&kept[..last]) {
+            last
+        } else {
+            line_end(kept, last)
+        });
     }
     at
 }
 
-/// Drops the comma of a member that ended at `end`, and its line if it had that to itself.
+/// Drops the comma of the array item that ended at `end`, and its line if nothing else was on it.
+/// Returns the position from which to copy on.
 fn close_array(kept: &mut String, text: &str, end: usize) -> usize {
     let mut comma = end;
     while let Some(first) = text[comma..].chars().next().filter(|c| c.is_whitespace() || *c == '#')
@@ -105,7 +117,7 @@ fn close_array(kept: &mut String, text: &str, end: usize) -> usize {
     after
 }
 
-/// `text` with the entries after it, in its own line ends.
+/// Appends the entries to `text`, with the line ends that `text` has.
 pub fn append(mut text: String, entries: &[String]) -> String {
     let is_crlf = text.split_once('\n').is_some_and(|(line, _)| line.ends_with('\r'));
     let newline = if is_crlf { "\r\n" } else { "\n" };
@@ -113,7 +125,7 @@ pub fn append(mut text: String, entries: &[String]) -> String {
         if !text.trim_start_matches('\u{feff}').is_empty() && !text.ends_with('\n') {
             text += newline;
         }
-        if !ends_with_gap(&text) {
+        if !ends_with_blank_line(&text) {
             text += newline;
         }
         text += &entry.replace('\n', newline);

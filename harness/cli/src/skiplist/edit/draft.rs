@@ -6,7 +6,7 @@ use gpugate_capabilities::Wildcard;
 use gpugate_rules::Table;
 use toml_writer::{ToTomlKey, ToTomlValue, TomlStringBuilder};
 
-/// Longer lists of tests get a line for each.
+/// A `tests` array that is wider than this is written with one pattern on each line.
 const WIDTH: usize = 88;
 
 pub struct Draft {
@@ -26,7 +26,7 @@ impl Draft {
         self.with(key, text.map(|text| quoted(&text.to_string())))
     }
 
-    /// Adds a key whose value is a flag, a number or a date if it reads as one, and else text.
+    /// Adds a key with a boolean, a number or a date if `text` parses as one, and otherwise text.
     pub fn typed(self, key: &str, text: Option<&str>) -> Self {
         let toml = |text: &str| match text.parse() {
             Ok(toml_edit::Value::Boolean(flag)) => flag.value().to_string(),
@@ -43,7 +43,7 @@ impl Draft {
     }
 }
 
-/// On one line, so that no checkout's line ends can change it.
+/// Quotes `text` on one line, so that it stays the same when git converts line ends.
 fn quoted(text: &str) -> String {
     let string = TomlStringBuilder::new(text);
     string.as_basic_pretty().or(string.as_literal()).unwrap_or(string.as_basic()).to_toml_value()

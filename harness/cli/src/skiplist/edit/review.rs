@@ -7,14 +7,14 @@ use anyhow::{Result, bail};
 use similar::{ChangeTag, TextDiff};
 
 use super::cut::{self, Cut};
-use super::{Change, Edit, Lists};
+use super::editor::{Change, Edit, ListEditor};
 use crate::output::{self, BOLD, DIM, plain};
-use crate::words::{count, some};
+use crate::words::{count, first_few};
 
 const ADDED: Style = AnsiColor::Green.on_default();
 const REMOVED: Style = AnsiColor::Red.on_default();
 
-/// Who decides on proposed changes.
+/// Whether proposed changes are made without asking.
 #[derive(Debug, Clone, Copy, clap::Args)]
 #[command(about = None)]
 pub struct Review {
@@ -23,40 +23,41 @@ pub struct Review {
     pub accept: bool,
 }
 
-enum Answer {
+enum ReviewChoice {
     Yes,
     No,
     All,
-    Done,
+    Quit,
 }
 
 impl Review {
-    /// For changes that the user has spelt out.
-    pub const NONE: Self = Self { accept: true };
+    /// For changes that the user gave on the command line.
+    pub const ACCEPT_ALL: Self = Self { accept: true };
 
-    pub fn conduct(self, lists: &Lists<'_>, changes: &[Change]) -> Result<()> {
+    /// Shows each change, and makes those that are accepted.
+    pub fn run(self, lists: &ListEditor<'_>, changes: &[Change]) -> Result<()> {
         let mut out = output::stdout();
         let can_ask = io::stdin().is_terminal() && io::stdout().is_terminal();
         let (mut accepted, mut takes_all) = (Vec::new(), self.accept);
         for (index, change) in changes.iter().enumerate() {
             show(&mut out, lists, change)?;
-            let answer = match (takes_all, can_ask) {
-                (true, _) => Answer::All,
+            let choice = match (takes_all, can_ask) {
+                (true, _) => ReviewChoice::All,
                 (false, true) => ask(&mut out, index + 1, changes.len())?,
-                (false, false) => Answer::No,
+                (false, false) => ReviewChoice::No,
             };
-            match answer {
-                Answer::Yes | Answer::All => accepted.push(&change.edit),
-                Answer::No => {}
-                Answer::Done => break,
+            match choice {
+                ReviewChoice::Yes | ReviewChoice::All => accepted.push(&change.edit),
+                ReviewChoice::No => {}
+                ReviewChoice::Quit => break,
             }
-            takes_all = matches!(answer, Answer::All);
+            takes_all = matches!(choice, ReviewChoice::All);
         }
         out.flush()?;
         let written = lists.apply(accepted.iter().copied())?;
         if !written.is_empty() {
             let made = count(accepted.len(), "change");
-            writeln!(out, "Wrote {made} to {}.", plain(&some(written, 3)))?;
+            writeln!(out, "Wrote {made} to {}.", plain(&first_few(written, 3)))?;
         } else if can_ask && !changes.is_empty() {
             writeln!(out, "Nothing was written.")?;
         } else if !changes.is_empty() {
@@ -70,12 +71,12 @@ impl Review {
     }
 }
 
-fn show(out: &mut impl Write, lists: &Lists<'_>, change: &Change) -> io::Result<()> {
+fn show(out: &mut impl Write, lists: &ListEditor<'_>, change: &Change) -> io::Result<()> {
     let (place, old, new) = match &change.edit {
-        Edit::Append(file, draft) => (file.to_string(), "", draft.to_string()),
+        Edit::Append { file, draft } => (file.to_string(), "", draft.to_string()),
         Edit::Remove { entry, patterns } => {
             let entry = &lists.skiplist.entries()[*entry];
-            let text = &lists.files[&entry.place.file].text;
+            let text = lists.text_of(&entry.place.file);
             let lines = cut::lines_of(entry, text);
             let new = cut::without(text, lines.clone(), &Cut::of(entry, patterns, text));
             (entry.place.to_string(), &text[lines], new)
@@ -93,18 +94,18 @@ fn show(out: &mut impl Write, lists: &Lists<'_>, change: &Change) -> io::Result<
     writeln!(out)
 }
 
-fn ask(out: &mut impl Write, number: usize, total: usize) -> Result<Answer> {
+fn ask(out: &mut impl Write, number: usize, total: usize) -> Result<ReviewChoice> {
     loop {
         write!(out, "{BOLD}Make change {number} of {total}?{BOLD:#} ")?;
         write!(out, "[y]es, [n]o, [a]ll the rest, [q]uit and keep those made: ")?;
         out.flush()?;
         let mut line = String::new();
         let has_ended = io::stdin().read_line(&mut line)? == 0;
-        let answer = match line.trim().to_lowercase().as_str() {
-            "y" | "yes" => Answer::Yes,
-            "n" | "no" => Answer::No,
-            "a" | "all" => Answer::All,
-            "q" | "quit" => Answer::Done,
+        let choice = match line.trim().to_lowercase().as_str() {
+            "y" | "yes" => ReviewChoice::Yes,
+            "n" | "no" => ReviewChoice::No,
+            "a" | "all" => ReviewChoice::All,
+            "q" | "quit" => ReviewChoice::Quit,
             _ if has_ended => {
                 writeln!(out).and_then(|()| out.flush())?;
                 bail!("the review was cut off, so nothing was written")
@@ -112,6 +113,6 @@ fn ask(out: &mut impl Write, number: usize, total: usize) -> Result<Answer> {
             _ => continue,
         };
         writeln!(out)?;
-        return Ok(answer);
+        return Ok(choice);
     }
 }

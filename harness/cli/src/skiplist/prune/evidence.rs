@@ -1,158 +1,126 @@
-//! Weighs what runs and lanes say of whether an xfail or a skip is still needed.
+//! What one machine's records show about one rule on one test.
 
-use std::collections::{BTreeMap, BTreeSet};
+use gpugate_capabilities::{Machine, Names, Scope, Truth};
+use gpugate_rules::{
+    BinaryId, Harness, Lane, Marker, Outcome, Plan, Planner, ResultRecord, Rule, Verdict,
+};
 
-use gpugate_capabilities::Names;
-use gpugate_rules::{BinaryId, Entry, Marker, ResultRecord, Skiplist};
+use crate::machine_diff::are_alike;
+use crate::records::{RunRecords, TestRecords};
+use crate::skiplist::known::KnownTest;
+use crate::skiplist::machine_runs::MachineRuns;
+use crate::skiplist::rules::applies;
 
-use super::witness::{Question, Standing, Witness, proof};
-use crate::records::Run;
-use crate::skiplist::claim::word;
-use crate::skiplist::known::{Known, Named};
-use crate::skiplist::sites::Site;
-use crate::skiplist::spots::Spots;
-use crate::words::some;
-
-/// What is to become of a pattern, and why.
-pub enum Finding {
-    Goes(String),
-    /// There is a sign that it is stale, but it is still needed.
-    Stays(String),
+/// A machine on which an entry may be needed, and the runs that were made on it.
+pub struct MachineEvidence<'a> {
+    pub label: String,
+    pub machine: &'a Machine,
+    pub lane: Option<&'a Lane>,
+    pub runs: Vec<&'a RunRecords>,
 }
 
-pub struct Evidence<'a> {
-    sites: &'a [Site],
-    known: &'a Known,
-    skiplist: &'a Skiplist,
-    names: &'a Names,
-    /// The sites of the runs, and then the lanes.
-    witnesses: Vec<Witness<'a>>,
-    spots: Spots<'a>,
+/// An xfail or a skip, and a test that may no longer need it.
+pub struct RuleOnTest<'a> {
+    pub rule: &'a Rule,
+    pub binary: &'a BinaryId,
+    pub harness: Harness,
+    pub test: &'a KnownTest,
+    /// All of the test's rules, apart from skips.
+    pub unskipped: Vec<&'a Rule>,
+    pub names: &'a Names,
 }
 
-impl<'a> Evidence<'a> {
-    pub fn new(
-        sites: &'a [Site],
-        known: &'a Known,
-        skiplist: &'a Skiplist,
-        names: &'a Names,
-    ) -> Self {
-        let lanes = known.lanes.iter().map(|lane| Witness::of_lane(lane, sites));
-        let witnesses = Vec::from_iter(sites.iter().map(Witness::of_site).chain(lanes));
-        let spots = Spots::new(witnesses.iter().map(|witness| witness.machine).collect(), names);
-        Self { sites, known, skiplist, names, witnesses, spots }
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Observation {
+    Passes,
+    Fails,
+    PassesAndFails,
+    Unrecorded,
+}
+
+/// The verdict that shows a marker to be stale. A `flaky` or a non-strict xfail has none.
+pub fn stale_verdict(marker: &Marker) -> Option<Verdict> {
+    match marker {
+        Marker::Xfail { strict: true, .. } => Some(Verdict::UnexpectedPass),
+        Marker::Skip { .. } => Some(Verdict::SkipNotNeeded),
+        _ => None,
+    }
+}
+
+impl<'a> MachineEvidence<'a> {
+    pub fn of_runs(group: &'a MachineRuns) -> Self {
+        let runs = group.runs.iter().collect();
+        Self { label: group.label(), machine: &group.machine, lane: None, runs }
     }
 
-    fn results(&self, binary: &BinaryId, test: &str) -> impl Iterator<Item = &'a ResultRecord> {
-        let runs = self.sites.iter().flat_map(|site| &site.runs);
-        runs.filter_map(|run| run.records_of(binary, test)).flat_map(|records| &records.results)
+    /// A run counts for the lane that it was held to. A run with no lane counts for every lane
+    /// that is like its machine.
+    pub fn of_lane(lane: &'a Lane, recorded: &'a [MachineRuns]) -> Self {
+        let runs_in_lane = |group: &'a MachineRuns| {
+            let is_alike = are_alike(&group.machine, &lane.machine);
+            let runs = group.runs.iter();
+            runs.filter(move |run| run.lane.as_ref().map_or(is_alike, |name| *name == lane.name))
+        };
+        let (label, runs) =
+            (format!("lane {}", lane.name), recorded.iter().flat_map(runs_in_lane).collect());
+        Self { label, machine: &lane.machine, lane: Some(lane), runs }
     }
 
-    /// What to do with a pattern of `entry` that names these `tests`, if any of them has passed.
-    pub fn weigh(&mut self, entry: &Entry, tests: &Named<'_>) -> Option<Finding> {
-        let rule = &entry.rules[0];
-        let proof = proof(&rule.marker)?;
-        let results = tests.iter().flat_map(|(id, known)| self.results(id, &known.test.name));
-        results.map(|result| result.judgement.verdict).find(|verdict| *verdict == proof)?;
+    /// `None` if the rule does not apply here, or the test would not run here even without it.
+    pub fn observation(&self, query: &RuleOnTest<'_>) -> Option<Observation> {
+        let &RuleOnTest { rule, binary, test, names, .. } = query;
+        let anywhere = Some(applies([rule], self.machine, names)).filter(|t| *t != Truth::False)?;
+        let on_its_devices = |result: &ResultRecord| {
+            let scope = |&device| Scope { machine: self.machine, device: Some(device), names };
+            let truths =
+                rule.when.iter().flat_map(|w| result.devices.iter().map(|d| w.decide(scope(d))));
+            truths.max().unwrap_or(anywhere)
+        };
+        // A pass counts only if the rule applied. A lane's file may lack a fact that its runs read,
+        // so there an undecided rule counts as applied.
+        let certainty_of_pass = if self.lane.is_some() { Truth::Undecided } else { Truth::True };
 
-        let mut seen = BTreeMap::<Standing, (BTreeSet<usize>, BTreeSet<&str>)>::new();
-        for &(binary, test) in tests {
-            let mut unskipped = self.skiplist.rules(binary, &test.test);
-            unskipped.retain(|rule| !matches!(rule.marker, Marker::Skip { .. }));
-            let harness = self.known.binaries[binary].harness();
-            let question = Question { rule, binary, harness, test, unskipped, names: self.names };
-            for (index, witness) in self.witnesses.iter().enumerate() {
-                if let Some(standing) = witness.standing(&question) {
-                    let (witnesses, tests) = seen.entry(standing).or_default();
-                    witnesses.insert(index);
-                    tests.insert(&test.test.name);
-                }
+        let records = self.runs.iter().filter_map(|run| run.records_of(binary, &test.test.name));
+        let records = Vec::from_iter(records);
+        let judgements = |certainty| {
+            let results = records.iter().flat_map(|records| &records.results);
+            results.filter(move |result| on_its_devices(result) >= certainty).map(|r| &r.judgement)
+        };
+        let passes =
+            judgements(certainty_of_pass).any(|j| Some(j.verdict) == stale_verdict(&rule.marker));
+        let fails = judgements(Truth::Undecided).any(|j| matches!(j.outcome, Outcome::Failed(..)));
+        match (passes, fails) {
+            (true, true) => Some(Observation::PassesAndFails),
+            (true, false) => Some(Observation::Passes),
+            (false, true) => Some(Observation::Fails),
+            _ if !self.has_test(query, &records) || !self.would_run(query, &records) => None,
+            (false, false) => Some(Observation::Unrecorded),
+        }
+    }
+
+    fn has_test(&self, query: &RuleOnTest<'_>, records: &[&TestRecords]) -> bool {
+        let KnownTest { test, is_built } = query.test;
+        match self.lane.map(|lane| &lane.suite) {
+            _ if !records.is_empty() => true,
+            None => false,
+            Some(None) => true,
+            // A lane that was saved before the test was written does not list it.
+            Some(Some(_)) if *is_built && self.runs.is_empty() => true,
+            Some(Some(suite)) => {
+                suite.tests.get(query.binary).is_some_and(|n| n.contains(&test.name))
             }
         }
-        let (passed_on, passed) = seen.remove(&Standing::Passes).unwrap_or_default();
-        if seen.is_empty() {
-            passed_on.iter().find(|&&index| index < self.sites.len())?;
-            return Some(Finding::Goes(format!("it now passes on {}", self.labels(&passed_on))));
-        }
-        let mut parts = Vec::new();
-        if !passed.is_empty() {
-            parts.push(format!("{} passed on {}", some(&passed, 3), self.labels(&passed_on)));
-        }
-        for (standing, (witnesses, tests)) in &seen {
-            let verb = match standing {
-                Standing::Unrecorded => "has no record on",
-                Standing::PassesAndFails => "both passed and failed on",
-                _ => "still fails on",
-            };
-            parts.push(format!("{} {verb} {}", some(tests, 3), self.labels(witnesses)));
-        }
-        let needed_on = BTreeSet::from_iter(seen.values().flat_map(|(on, _)| on).copied());
-        let needed = BTreeSet::from_iter(seen.values().flat_map(|(_, tests)| tests).copied());
-        let advice = if seen.contains_key(&Standing::PassesAndFails) {
-            "Make it a `[[flaky]]`".to_owned()
-        } else if passed.is_empty() {
-            return None;
-        } else if passed.is_disjoint(&needed) {
-            format!("Narrow `tests` to {}", some(&needed, 6))
-        } else {
-            self.narrower(entry, &needed_on, &passed_on)
-        };
-        Some(Finding::Stays(format!("{}. {advice}", parts.join("; "))))
     }
 
-    /// A site is named only if no lane among them stands for its runs.
-    fn labels(&self, witnesses: &BTreeSet<usize>) -> String {
-        let lanes = witnesses.range(self.sites.len()..).map(|&index| &self.witnesses[index]);
-        let is_told =
-            |run: &&Run| lanes.clone().any(|lane| lane.runs.iter().any(|r| std::ptr::eq(*r, *run)));
-        let all = witnesses.iter().map(|&index| &self.witnesses[index]);
-        let distinct =
-            all.filter(|witness| witness.lane.is_some() || !witness.runs.iter().all(is_told));
-        some(distinct.map(|witness| &witness.label), 4)
-    }
-
-    fn narrower(
-        &mut self,
-        entry: &Entry,
-        needed: &BTreeSet<usize>,
-        passed: &BTreeSet<usize>,
-    ) -> String {
-        let spots = |on: &BTreeSet<usize>| {
-            BTreeSet::from_iter(on.iter().flat_map(|&at| self.spots.of(at, &[])))
-        };
-        let (inside, outside) = (spots(needed), spots(passed));
-        match (self.spots.separate(&inside, &outside).flatten(), &entry.rules[0].when) {
-            (Some(found), None) => format!("Narrow it with `when = \"{found}\"`"),
-            (Some(found), Some(_)) => format!("Narrow `when` to where `{found}`"),
-            (None, _) => "Narrow `when` and `tests` to leave out what passed".to_owned(),
-        }
-    }
-
-    /// The markers in source that the records speak against, which only a person can remove.
-    pub fn stale_markers(&self) -> String {
-        let mut stale = BTreeMap::<_, BTreeSet<&str>>::new();
-        for (binary, known) in self.known.tests().filter(|(_, known)| !known.test.rules.is_empty())
-        {
-            for judgement in self.results(binary, &known.test.name).map(|result| &result.judgement)
-            {
-                let blamed = known.test.rules.iter().filter(|rule| {
-                    proof(&rule.marker) == Some(judgement.verdict)
-                        && judgement.rule.as_ref() == Some(&rule.place)
-                });
-                for rule in blamed {
-                    stale
-                        .entry((&rule.place, word(&rule.marker)))
-                        .or_default()
-                        .insert(&known.test.name);
-                }
-            }
-        }
-        let line = |((place, word), tests)| {
-            format!(
-                "{place}: {} passed in spite of this {word}: remove or narrow it by hand.\n",
-                some(tests, 3)
-            )
-        };
-        stale.into_iter().map(line).collect()
+    fn would_run(&self, query: &RuleOnTest<'_>, records: &[&TestRecords]) -> bool {
+        let &RuleOnTest { rule, binary, harness, test, names, .. } = query;
+        let mut results = records.iter().flat_map(|records| &records.results);
+        let skips_itself = results.any(|r| matches!(r.judgement.outcome, Outcome::Skipped(_)))
+            || self.lane.is_some_and(|lane| lane.allows_body_skip(binary, &test.test.name));
+        let was_held_back = matches!(rule.marker, Marker::Xfail { .. })
+            && !records.is_empty()
+            && records.iter().all(|records| !records.is_meant_to_run());
+        let plan = Planner { machine: self.machine, names, harness }.plan(&query.unskipped);
+        !skips_itself && !was_held_back && !matches!(plan, Plan::Skip(_))
     }
 }

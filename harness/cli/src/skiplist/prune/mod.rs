@@ -1,24 +1,24 @@
-//! `gpugate skiplist prune`: removes what names tests that are gone, or that now pass.
+//! `gpugate skiplist prune`: removes the patterns whose tests are gone, or now pass.
 
 mod evidence;
+mod passes;
 mod sources;
-mod witness;
 
 use std::cell::LazyCell;
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use evidence::{Evidence, Finding};
 use gpugate_rules::{Entry, Pattern};
-use sources::Sources;
+use passes::{PassCheck, PruneDecision};
+use sources::SourceScan;
 
-use super::edit::{Change, Edit, Lists, Review};
-use super::known::{Known, Named, Search};
-use super::sites;
+use super::edit::{Change, Edit, ListEditor, Review};
+use super::known::{BuildOptions, KnownTests, MatchedTests};
+use super::machine_runs;
 use crate::exit::Exit;
 use crate::project::Project;
-use crate::words::some;
+use crate::words::first_few;
 use crate::{output, records};
 
 /// Remove entries whose tests are gone, or now pass
@@ -32,51 +32,53 @@ pub struct Args {
     #[command(flatten)]
     review: Review,
     #[command(flatten)]
-    search: Search,
+    build: BuildOptions,
 }
 
 pub fn run(args: Args, project: &Project) -> Result<Exit> {
     let has_records = !args.records.is_empty() || records::any(project)?;
-    let sites = if has_records { sites::read(&args.records, project)? } else { Vec::new() };
-    let mut known = Known::gather_what_builds(project, args.search)?;
-    // The last run was of this checkout, whose listing is newer.
-    if !known.is_whole || !args.records.is_empty() {
-        sites::teach(&sites, &mut known);
+    let machines =
+        if has_records { machine_runs::read(&args.records, project)? } else { Vec::new() };
+    let mut known = KnownTests::gather_best_effort(project, args.build)?;
+    // The last run was of this checkout, so a complete listing of it supersedes that run's names.
+    if !known.is_complete || !args.records.is_empty() {
+        machine_runs::add_tests(&machines, &mut known);
     }
-    let lists = Lists::open(&project.workspace)?;
+    let lists = ListEditor::open(&project.workspace)?;
     let skiplist = &lists.skiplist;
-    let mut evidence =
-        Evidence::new(&sites, &known, skiplist, &project.workspace.config.conditions);
-    let sources = LazyCell::new(|| Sources::scan(&project.workspace.root, &known));
+    let mut passes =
+        PassCheck::new(&machines, &known, skiplist, &project.workspace.config.conditions);
+    // The source is read only if some pattern names no built test.
+    let sources = LazyCell::new(|| SourceScan::scan(&project.workspace.root, &known));
 
     let (mut changes, mut notes) = (Vec::new(), String::new());
     let named = known.named_by(skiplist);
     for (index, (entry, named)) in skiplist.entries().iter().zip(&named).enumerate() {
-        let (mut patterns, mut whys) = (Vec::new(), BTreeSet::new());
+        let (mut patterns, mut reasons) = (Vec::new(), BTreeSet::new());
         for (at, (pattern, tests)) in entry.tests.iter().zip(named).enumerate() {
-            let finding = evidence.weigh(entry, tests).or_else(|| {
+            let decision = passes.decide(entry, tests).or_else(|| {
                 let is_unbuilt = known.has_listed(entry) && tests.iter().all(|(_, t)| !t.is_built);
-                is_unbuilt.then(|| absence(entry, pattern, tests, &sources))?
+                is_unbuilt.then(|| decide_unbuilt(entry, pattern, tests, &sources))?
             });
-            match finding {
-                Some(Finding::Goes(why)) => {
+            match decision {
+                Some(PruneDecision::Remove(why)) => {
                     patterns.push(at);
-                    whys.insert(why);
+                    reasons.insert(why);
                 }
-                Some(Finding::Stays(why)) => {
+                Some(PruneDecision::Keep(why)) => {
                     notes += &format!("{}: `{}` stays: {why}.\n", entry.place, pattern.wildcard);
                 }
                 None => {}
             }
         }
         if !patterns.is_empty() {
-            changes
-                .push(Change { edit: Edit::Remove { entry: index, patterns }, why: some(whys, 3) });
+            let edit = Edit::Remove { entry: index, patterns };
+            changes.push(Change { edit, why: first_few(reasons, 3) });
         }
     }
-    args.review.conduct(&lists, &changes)?;
+    args.review.run(&lists, &changes)?;
 
-    notes += &evidence.stale_markers();
+    notes += &passes.stale_markers();
     if changes.is_empty() {
         notes += "Nothing can be pruned.\n";
     }
@@ -87,20 +89,22 @@ pub fn run(args: Args, project: &Project) -> Result<Exit> {
     Ok(Exit::Fine)
 }
 
-/// What it means that a pattern names no test that was built here.
-fn absence(
+/// What to do with a pattern that names no test that was built here.
+fn decide_unbuilt(
     entry: &Entry,
     pattern: &Pattern,
-    tests: &Named<'_>,
-    sources: &Sources<'_>,
-) -> Option<Finding> {
-    let stays = |why: &str| Some(Finding::Stays(why.to_owned()));
-    match (tests.is_empty(), sources.hides(entry, &pattern.wildcard)) {
-        (true, false) => Some(Finding::Goes(format!("`{}` names no test", pattern.wildcard))),
-        (true, true) => stays(
+    tests: &MatchedTests<'_>,
+    sources: &SourceScan<'_>,
+) -> Option<PruneDecision> {
+    let keep = |why: &str| Some(PruneDecision::Keep(why.to_owned()));
+    match (tests.is_empty(), sources.has_unbuilt(entry, &pattern.wildcard)) {
+        (true, false) => {
+            Some(PruneDecision::Remove(format!("`{}` names no test", pattern.wildcard)))
+        }
+        (true, true) => keep(
             "it is in the source, but was not built. Turn its feature on, or save a lane that has it",
         ),
-        (false, false) => stays(
+        (false, false) => keep(
             "it seems gone from the source, but a lane or a record lists it. Save that lane again, \
              or leave that record out",
         ),

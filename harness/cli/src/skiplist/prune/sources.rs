@@ -8,13 +8,13 @@ use std::path::Path;
 use gpugate_capabilities::Wildcard;
 use gpugate_rules::{BinaryId, Entry};
 
-use crate::skiplist::known::Known;
+use crate::skiplist::known::KnownTests;
 
-pub struct Sources<'a> {
-    known: &'a Known,
+pub struct SourceScan<'a> {
+    known: &'a KnownTests,
     /// The names of the modules and test functions in the workspace's Rust files.
     declared: BTreeSet<String>,
-    /// The names that more test functions have in the source than in the build.
+    /// The function names that occur more often in the source than in the build.
     outnumbered: BTreeSet<String>,
     /// The segments of the names of the tests that were built.
     built: HashMap<&'a BinaryId, BTreeSet<&'a str>>,
@@ -27,8 +27,8 @@ struct Declarations {
     functions: HashMap<String, usize>,
 }
 
-impl<'a> Sources<'a> {
-    pub fn scan(root: &Path, known: &'a Known) -> Self {
+impl<'a> SourceScan<'a> {
+    pub fn scan(root: &Path, known: &'a KnownTests) -> Self {
         let (mut found, mut built) = (Declarations::default(), HashMap::<_, BTreeSet<_>>::new());
         walk(root, &mut found);
         let Declarations { modules: mut declared, mut functions } = found;
@@ -47,29 +47,32 @@ impl<'a> Sources<'a> {
         Self { known, declared, outnumbered: functions.into_keys().collect(), built }
     }
 
-    /// Whether the source has every segment of `pattern`, and the build lacks one. It may still
-    /// have a namesake of that one, as `cpu::add` is of `gpu::add`.
-    pub fn hides(&self, entry: &Entry, pattern: &Wildcard) -> bool {
+    /// Whether `pattern` seems to name a test that is in the source but was not built: the source
+    /// declares each of its segments, and the build lacks one. Counting the functions of each name
+    /// keeps a built `cpu::add` from standing in for an unbuilt `gpu::add`.
+    pub fn has_unbuilt(&self, entry: &Entry, pattern: &Wildcard) -> bool {
         let pattern = pattern.to_string();
         let segments = pattern.split("::").take_while(|segment| !segment.starts_with("case_"));
         let mut segments = segments.filter(|segment| *segment != "*").map(Wildcard::new);
         let built =
             Vec::from_iter(self.known.binaries_of(entry).filter_map(|(id, _)| self.built.get(id)));
         let is_unbuilt = |segment: Wildcard| {
-            holds(&self.outnumbered, &segment) || !built.iter().any(|names| holds(names, &segment))
+            any_matches(&self.outnumbered, &segment)
+                || !built.iter().any(|names| any_matches(names, &segment))
         };
-        segments.clone().all(|segment| holds(&self.declared, &segment)) && segments.any(is_unbuilt)
+        segments.clone().all(|segment| any_matches(&self.declared, &segment))
+            && segments.any(is_unbuilt)
     }
 }
 
-fn holds<T: std::borrow::Borrow<str> + Ord>(names: &BTreeSet<T>, segment: &Wildcard) -> bool {
+fn any_matches<T: std::borrow::Borrow<str> + Ord>(names: &BTreeSet<T>, segment: &Wildcard) -> bool {
     let start = segment.parts()[0].as_str();
     let names = names.range::<str, _>((Bound::Included(start), Bound::Unbounded)).map(T::borrow);
     names.take_while(|name| name.starts_with(start)).any(|name| segment.matches(name))
 }
 
-/// What cannot be read cannot be built either, so it is passed over. So are links, hidden
-/// folders, and the build folders that cargo tags as caches.
+/// Skips links to folders, hidden folders and cargo's build folders. It also skips whatever it
+/// cannot read, since cargo could not build that either.
 fn walk(folder: &Path, declared: &mut Declarations) {
     for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
         let (path, name) = (entry.path(), entry.file_name());

@@ -1,4 +1,4 @@
-//! Reads a failure's message for what will be the same next time, and for a missing driver.
+//! Finds the stable part of a failure's message, and tells whether a driver was missing.
 
 use gpugate_capabilities::Condition;
 use gpugate_capabilities::catalogue::{self, Source};
@@ -6,7 +6,7 @@ use gpugate_rules::Failure;
 
 const MAX_LENGTH: usize = 80;
 const ERROR_NAMES: [&str; 4] = ["CUDA_ERROR_", "NVML_ERROR_", "NVRTC_ERROR_", "cudaError"];
-/// What the standard library says of every failure of its kind.
+/// Phrases that many unrelated failures share.
 const STOCK_PHRASES: [&str; 7] = [
     "called `Result::unwrap()` on an `Err` value:",
     "assertion `left == right` failed",
@@ -18,14 +18,16 @@ const STOCK_PHRASES: [&str; 7] = [
 ];
 
 /// Text from `message` that tells this failure from others, and has no address, path or number.
-pub fn steady_text(outcome: Failure, message: &str) -> Option<String> {
+pub fn stable_text(outcome: Failure, message: &str) -> Option<String> {
     let mut lines = message.lines().take_while(|line| !line.to_lowercase().contains("backtrace:"));
     let text = match outcome {
-        // The rest is whatever the process printed last, and the limit, which may be changed.
+        // Leave out the process's last output and the time limit, since both may change.
         Failure::Crash | Failure::Timeout => {
             let first = lines.next()?;
             let signal = words(first).map(|(_, word)| word).find(|word| word.starts_with("SIG"));
-            signal.or_else(|| first.matches("timed out").next()).or_else(|| longest_steady(first))
+            signal
+                .or_else(|| first.matches("timed out").next())
+                .or_else(|| longest_stable_part(first))
         }
         Failure::Fail => {
             let is_name = |word: &&str| ERROR_NAMES.iter().any(|start| word.starts_with(start));
@@ -36,8 +38,8 @@ pub fn steady_text(outcome: Failure, message: &str) -> Option<String> {
             let mut own = lines.clone().filter(|line| !is_operand(line)).map(without_stock_phrases);
             identifiers
                 .find(is_name)
-                .or_else(|| own.find_map(longest_steady))
-                .or_else(|| lines.find_map(longest_steady))
+                .or_else(|| own.find_map(longest_stable_part))
+                .or_else(|| lines.find_map(longest_stable_part))
         }
     }?;
     let cut = text.floor_char_boundary(MAX_LENGTH);
@@ -56,8 +58,8 @@ fn words(line: &str) -> impl Iterator<Item = (usize, &str)> {
     words.map(|word| (word.as_ptr().addr() - line.as_ptr().addr(), word))
 }
 
-/// A number, an address, an id or a path. A name such as `f32` or `sm_90` is none.
-fn is_fleeting(word: &str) -> bool {
+/// Whether `word` is a number, an address, an id or a path. `f32` and `sm_90` are not.
+fn varies_between_runs(word: &str) -> bool {
     let digits = word.bytes().filter(u8::is_ascii_digit).count();
     let starts_with_digit = |part: &str| part.starts_with(|c: char| c.is_ascii_digit());
     let is_hex = word.len() >= 6 && digits > 0 && word.bytes().all(|b| b.is_ascii_hexdigit());
@@ -68,9 +70,9 @@ fn is_fleeting(word: &str) -> bool {
         || word.contains(".rs")
 }
 
-fn longest_steady(line: &str) -> Option<&str> {
+fn longest_stable_part(line: &str) -> Option<&str> {
     let (mut parts, mut start) = (Vec::new(), 0);
-    for (at, word) in words(line).filter(|(_, word)| is_fleeting(word)) {
+    for (at, word) in words(line).filter(|(_, word)| varies_between_runs(word)) {
         parts.push(&line[start..at]);
         start = at + word.len();
     }
@@ -85,7 +87,7 @@ fn longest_steady(line: &str) -> Option<&str> {
 }
 
 /// What a test needs, if `message` says that a driver, a device or a library was not there.
-pub fn missing(message: &str) -> Option<Condition> {
+pub fn missing_requirement(message: &str) -> Option<Condition> {
     const NO_DEVICE: [&str; 7] = [
         "CUDA_ERROR_NO_DEVICE",
         "CUDA_ERROR_STUB_LIBRARY",
@@ -128,7 +130,7 @@ fn unloadable(message: &str) -> Option<&str> {
 mod tests {
     use gpugate_rules::Failure::{Crash, Fail, Timeout};
 
-    use super::{missing, steady_text};
+    use super::{missing_requirement, stable_text};
 
     #[test]
     fn what_changes_from_run_to_run_is_left_out() {
@@ -148,9 +150,9 @@ mod tests {
             (Timeout, "the test timed out after 2s in its body", Some("timed out")),
         ];
         for (outcome, message, expected) in cases {
-            assert_eq!(steady_text(outcome, message).as_deref(), expected, "{message}");
+            assert_eq!(stable_text(outcome, message).as_deref(), expected, "{message}");
         }
-        assert_eq!(steady_text(Fail, &"é long ".repeat(99)).unwrap(), ["é long"; 10].join(" "));
+        assert_eq!(stable_text(Fail, &"é long ".repeat(99)).unwrap(), ["é long"; 10].join(" "));
     }
 
     #[test]
@@ -168,7 +170,11 @@ mod tests {
             ("DriverError(CUDA_ERROR_NO_DEVICE, \"\")".to_owned(), Some("cuda")),
             ("DriverError(CUDA_ERROR_OUT_OF_MEMORY, \"\")".to_owned(), None),
         ] {
-            assert_eq!(missing(&message).map(|c| c.to_string()).as_deref(), expected, "{message}");
+            assert_eq!(
+                missing_requirement(&message).map(|c| c.to_string()).as_deref(),
+                expected,
+                "{message}"
+            );
         }
     }
 }

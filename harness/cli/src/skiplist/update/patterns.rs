@@ -1,21 +1,23 @@
-//! Names a set of tests in patterns that name no other, and that outlive a new rstest case.
+//! Finds patterns that name just the given tests, and still do when an rstest case is added.
 
 use std::collections::{BTreeSet, HashMap};
 
 use gpugate_capabilities::Wildcard;
-use gpugate_rules::{Harness, Test};
+use gpugate_rules::{Harness, Table, Test};
 
-use crate::skiplist::known::{Binary, KnownTest};
+use crate::skiplist::known::{KnownBinary, KnownTest};
 
-/// Patterns for just these `tests` of `binary`. With `by_module`, a module in which every test is
-/// among them is named as a whole, so that its next test is too.
-pub fn naming(tests: &BTreeSet<&str>, binary: &Binary, by_module: bool) -> Vec<Wildcard> {
+/// Patterns for just these `tests` of `binary`. A `[[require]]` names a whole module if all of its
+/// tests are among them, so that it also covers tests that are added later.
+pub fn naming(tests: &BTreeSet<&str>, binary: &KnownBinary, table: Table) -> Vec<Wildcard> {
     let is_chosen = |test: &Test| tests.contains(&*test.name);
+    // These remember whether a module or a function is chosen whole. Without them, `update` takes
+    // three times as long on 20,000 failures in modules of 200.
     let (mut modules, mut functions) = (HashMap::new(), HashMap::new());
     let mut pattern_for = |known: &KnownTest| {
         let function = rstest_function(known, binary);
         let module = function.unwrap_or(&known.test.name).rsplit_once("::");
-        if let Some((module, _)) = module.filter(|_| by_module) {
+        if let Some((module, _)) = module.filter(|_| table == Table::Require) {
             let start = format!("{module}::");
             let is_whole = *modules.entry(start.clone()).or_insert_with(|| {
                 binary.starting_with(&start).nth(1).is_some()
@@ -44,8 +46,9 @@ pub fn naming(tests: &BTreeSet<&str>, binary: &Binary, by_module: bool) -> Vec<W
     patterns.into_iter().collect()
 }
 
-/// Where the function is guessed from a test's name, only `case_N` is trusted.
-fn rstest_function<'a>(known: &'a KnownTest, binary: &Binary) -> Option<&'a str> {
+/// The rstest function that this test is a case of. Without a manifest the function is guessed from
+/// the name, and only a `case_N` is taken for a case.
+fn rstest_function<'a>(known: &'a KnownTest, binary: &KnownBinary) -> Option<&'a str> {
     let function = known.test.function.as_deref()?;
     let case = known.test.name.strip_prefix(function)?.strip_prefix("::")?;
     let is_certain = known.is_built && binary.harness() == Harness::Gpugate;

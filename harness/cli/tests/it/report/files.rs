@@ -5,15 +5,16 @@ use std::time::{Duration, SystemTime};
 
 use serde_json::{Value as Json, json};
 
-use super::{Desk, Log, green};
+use super::{Log, RecordFolder, green};
 
 #[test]
 fn a_run_counts_once_however_often_it_is_given() {
-    let (desk, log) = (Desk::new(), green("x", "t4"));
-    desk.write("a/x.jsonl", &log)
+    let (folder, log) = (RecordFolder::new(), green("x", "t4"));
+    folder
+        .write("a/x.jsonl", &log)
         .write("b/deep/copy.jsonl", &log)
         .write("twice.jsonl", log.text.repeat(2));
-    let ran = desk.report(&["--json", ".", "a", "a/x.jsonl", "./a/x.jsonl"]);
+    let ran = folder.report(&["--json", ".", "a", "a/x.jsonl", "./a/x.jsonl"]);
     let report: Json = ran.exited(0).json();
     assert_eq!(report["counts"], json!({ "pass": 2 }));
     assert_eq!(report["machines"][0]["runs"].as_array().unwrap().len(), 1);
@@ -22,7 +23,7 @@ fn a_run_counts_once_however_often_it_is_given() {
 #[test]
 fn files_may_be_joined_or_saved_on_windows() {
     let joined = format!("\u{feff}{}\n{}", green("x", "t4").text, green("y", "l4").text);
-    let cells = Desk::new().write("all.jsonl", joined.replace('\n', "\r\n")).cells();
+    let cells = RecordFolder::new().write("all.jsonl", joined.replace('\n', "\r\n")).cells();
     assert_eq!(cells, ["l4 a pass", "l4 b pass", "t4 a pass", "t4 b pass"]);
 }
 
@@ -30,16 +31,21 @@ fn files_may_be_joined_or_saved_on_windows() {
 fn a_last_line_that_is_cut_off_anywhere_loses_only_itself() {
     let before = Log::plain("x", Some("t4")).on("t4").planned(&["a", "b"]).pass("a");
     let whole = before.clone().fail("b", "größer \u{1b} \"x\"");
-    let desk = Desk::new();
+    let folder = RecordFolder::new();
     for end in before.text.len() + 1..whole.text.len() - 1 {
-        desk.write("x.jsonl", &whole.text.as_bytes()[..end]);
-        desk.report(&["x.jsonl"])
+        folder.write("x.jsonl", &whole.text.as_bytes()[..end]);
+        folder
+            .report(&["x.jsonl"])
             .says("x.jsonl:5: the last line is cut off")
             .says("1 passed, 1 not run");
     }
     let sealed = green("x", "t4").text;
-    desk.write("x.jsonl", &sealed[..sealed.len() - 9]).report(&["."]).exited(1).says("has no seal");
-    desk.write("x.jsonl", sealed.trim_end()).report(&["."]).exited(0).never_says("cut off");
+    folder
+        .write("x.jsonl", &sealed[..sealed.len() - 9])
+        .report(&["."])
+        .exited(1)
+        .says("has no seal");
+    folder.write("x.jsonl", sealed.trim_end()).report(&["."]).exited(0).never_says("cut off");
 }
 
 #[test]
@@ -56,51 +62,51 @@ fn what_cannot_be_read_is_refused_with_its_line() {
         (text.replace("\"shard\":null", "\"shard\":\"4/3\""), "`4/3` is not a shard"),
         ("[".repeat(100_000), "x.jsonl:1: not a gpugate record"),
         (format!("# shard 1\n{text}"), "each line must be one JSON object"),
-        (text.replace("\"format\":1", "\"format\":\"1\""), "x.jsonl:1: `format`: invalid type"),
+        (text.replace("\"format\":2", "\"format\":\"2\""), "x.jsonl:1: `format`: invalid type"),
         (String::new(), "x.jsonl holds no records"),
     ];
     for (text, complaint) in cases {
-        Desk::new().write("x.jsonl", text).report(&["x.jsonl"]).exited(2).says(complaint);
+        RecordFolder::new().write("x.jsonl", text).report(&["x.jsonl"]).exited(2).says(complaint);
     }
-    Desk::new().report(&["."]).exited(2).says("there are no record files");
-    Desk::new().report(&["gone.jsonl"]).exited(2).says("cannot read gone.jsonl");
-    Desk::new().report(&[]).exited(2).says("make some with `gpugate run`");
+    RecordFolder::new().report(&["."]).exited(2).says("there are no record files");
+    RecordFolder::new().report(&["gone.jsonl"]).exited(2).says("cannot read gone.jsonl");
+    RecordFolder::new().report(&[]).exited(2).says("make some with `gpugate run`");
 }
 
 #[test]
 fn the_last_run_is_the_newest_that_is_not_a_mere_listing() {
-    let desk = Desk::new();
+    let folder = RecordFolder::new();
     let leave = |name: &str, hour: u64, log: Log| {
         let path = format!("target/gpugate/{name}.jsonl");
-        let file = File::open(desk.write(&path, log).0.path(&path)).unwrap();
+        let file = File::open(folder.write(&path, log).0.path(&path)).unwrap();
         file.set_modified(SystemTime::UNIX_EPOCH + Duration::from_hours(hour)).unwrap();
     };
     leave("listing", 3, Log::plain("listing", None).on("t4").planned(&["a"]));
-    desk.report(&[]).exited(1).says("listed tests, and ran none");
+    folder.report(&[]).exited(1).says("listed tests, and ran none");
     leave("z", 1, green("z", "older"));
     leave("a", 2, green("a", "newer"));
-    desk.report(&[]).exited(0).says("Green: 2 passed on newer").says("passing over run listing");
+    folder.report(&[]).exited(0).says("Green: 2 passed on newer").says("passing over run listing");
     leave("skips", 4, Log::plain("skips", None).on("no-gpu").skip("a", "needs a GPU"));
-    desk.report(&[]).says("Nothing ran");
+    folder.report(&[]).says("Nothing ran");
 }
 
 #[test]
 fn a_report_never_overwrites_records() {
-    let (desk, log) = (Desk::new(), green("x", "t4"));
-    desk.write("x.jsonl", &log).write("y.jsonl", &log);
-    desk.report(&["--junit", "x.jsonl", "y.jsonl"]).exited(2).says("a name of its own");
-    assert_eq!(desk.read("x.jsonl"), log.text);
+    let (folder, log) = (RecordFolder::new(), green("x", "t4"));
+    folder.write("x.jsonl", &log).write("y.jsonl", &log);
+    folder.report(&["--junit", "x.jsonl", "y.jsonl"]).exited(2).says("a name of its own");
+    assert_eq!(folder.read("x.jsonl"), log.text);
 }
 
 /// Every later release must read these files, so they are never written again.
 #[test]
 fn version_1_files_are_read() {
-    let desk = Desk::new();
-    desk.write("records.jsonl", include_str!("../../samples/records-v1.jsonl"));
-    desk.write("ci/machines/t4.json", include_str!("../../samples/machine-v1.json"));
-    insta::assert_snapshot!(desk.report(&[".", "--all", "--expect-lanes"]).exited(1).stdout);
-    let path = desk.0.path("ci/machines/t4.json");
-    let lane = gpugate_engine::read_machine_file(&path, desk.0.root()).unwrap();
+    let folder = RecordFolder::new();
+    folder.write("records.jsonl", include_str!("../../samples/records-v1.jsonl"));
+    folder.write("ci/machines/t4.json", include_str!("../../samples/machine-v1.json"));
+    insta::assert_snapshot!(folder.report(&[".", "--all", "--expect-lanes"]).exited(1).stdout);
+    let path = folder.0.path("ci/machines/t4.json");
+    let lane = gpugate_engine::read_machine_file(&path, folder.0.root()).unwrap();
     assert_eq!(lane.machine.devices[0].name(), "Tesla T4");
     assert!(lane.allows_body_skip(&"sample::gpu".into(), "skips_itself"));
 }

@@ -3,17 +3,17 @@
 use pulldown_cmark::{Event, Options, Parser, Tag};
 use quick_junit::{Property, Report, TestCaseStatus};
 
-use super::{Desk, Log, failed, green};
+use super::{Log, RecordFolder, failed, green};
 
 const MARKUP: &str = "</script><b>&\"]]> `` | [x](y) @team\u{1b}[31m\0\u{ffff}\n```\n# title";
 
-fn written(log: Log) -> Desk {
-    let desk = Desk::new();
-    desk.write(".config/gpugate.toml", "[bug_links]\nfixture = 'https://bugs.test/{id}'\n");
+fn written(log: Log) -> RecordFolder {
+    let folder = RecordFolder::new();
+    folder.write(".config/gpugate.toml", "[bug_links]\nfixture = 'https://bugs.test/{id}'\n");
     let files = ["--junit=out/r.xml", "--markdown=out/r.md", "--html=out/r.html", "."];
-    let ran = desk.write("x.jsonl", log).report(&files);
+    let ran = folder.write("x.jsonl", log).report(&files);
     assert!(!ran.exited(1).stdout.contains(['\u{1b}', '\0']));
-    desk
+    folder
 }
 
 fn varied() -> Log {
@@ -46,6 +46,23 @@ fn junit_has_reasons_bugs_machines_and_what_is_missing() {
 }
 
 #[test]
+fn junit_shows_a_flaky_test_as_a_pass_with_its_failure_and_loses_no_tab() {
+    let flaky = failed("flaky", "late\n\tby\t2 ms", Some("FIXTURE-1"));
+    let log = Log::plain("x", None).on("t4").result("a", flaky, "x\ty", false).fail("b", "no");
+    let junit = Report::deserialize_from_str(&written(log).read("out/r.xml")).unwrap();
+    let suite = &junit.test_suites[1];
+    assert_eq!((suite.tests, suite.failures, suite.time.unwrap().as_millis()), (2, 1, 500));
+    let case = &suite.test_cases[0];
+    let TestCaseStatus::Success { flaky_runs } = &case.status else { panic!("{case:?}") };
+    let [attempt] = &flaky_runs[..] else { panic!("{case:?}") };
+    let texts = [&attempt.ty, &attempt.message, &attempt.description, &case.system_out];
+    assert_eq!(
+        texts.map(|text| text.as_deref().unwrap()),
+        ["flaky", "late [FIXTURE-1]", "late\n\\tby\\t2 ms", "x\\ty"]
+    );
+}
+
+#[test]
 fn markdown_puts_what_needs_action_first() {
     insta::assert_snapshot!(written(varied()).read("out/r.md"));
 }
@@ -64,14 +81,14 @@ fn markdown_stays_within_what_github_shows() {
 #[test]
 fn users_text_stays_text() {
     let log = Log::plain(MARKUP, Some(MARKUP)).on("t4").skip("skipped", MARKUP);
-    let desk = written(log.result(MARKUP, failed("fail", MARKUP, None), MARKUP, false));
+    let folder = written(log.result(MARKUP, failed("fail", MARKUP, None), MARKUP, false));
     let spelt = r#"</script><b>&"]]> `` | [x](y) @team\u{1b}[31m\u{0}"#;
 
-    let junit = Report::deserialize_from_str(&desk.read("out/r.xml")).unwrap();
+    let junit = Report::deserialize_from_str(&folder.read("out/r.xml")).unwrap();
     let name = format!("{spelt}\u{fffd}\\n```\\n# title");
     assert_eq!(junit.test_suites[1].test_cases[0].name.as_str(), name);
 
-    let (markdown, mut in_block, mut spans) = (desk.read("out/r.md"), false, 0);
+    let (markdown, mut in_block, mut spans) = (folder.read("out/r.md"), false, 0);
     for event in Parser::new_ext(&markdown, Options::ENABLE_TABLES) {
         match event {
             Event::Start(tag) => in_block = matches!(tag, Tag::CodeBlock(_)),
@@ -83,14 +100,14 @@ fn users_text_stays_text() {
         }
     }
     assert_eq!(spans, 5, "{markdown}");
-    assert_eq!(desk.read("out/r.html").matches("</script>").count(), 2);
+    assert_eq!(folder.read("out/r.html").matches("</script>").count(), 2);
 }
 
 #[test]
 fn a_bug_link_must_be_a_web_address_with_an_id() {
     for template in ["javascript:alert({id})", "https://bugs.test/"] {
-        let desk = Desk::new();
-        desk.write(".config/gpugate.toml", format!("[bug_links]\nnvbug = '{template}'\n"));
-        desk.write("x.jsonl", green("x", "t4")).report(&["."]).exited(2).says("bug_links.nvbug");
+        let folder = RecordFolder::new();
+        folder.write(".config/gpugate.toml", format!("[bug_links]\nnvbug = '{template}'\n"));
+        folder.write("x.jsonl", green("x", "t4")).report(&["."]).exited(2).says("bug_links.nvbug");
     }
 }

@@ -3,7 +3,7 @@
 use gpugate_capabilities::Machine;
 use serde_json::{Value as Json, json};
 
-use super::{Desk, Log, failed, green, passed};
+use super::{Log, RecordFolder, failed, green, passed};
 
 fn t4(change: impl FnOnce(&mut Json)) -> Json {
     let mut machine = json!(Machine::builtin("t4"));
@@ -17,22 +17,24 @@ fn passes(test: &str, lane: Option<&str>, machine: Json) -> Log {
 
 #[test]
 fn like_runners_merge_wherever_their_cards_are_plugged_in() {
-    let desk = Desk::new();
+    let folder = RecordFolder::new();
     let in_slot = |slot: u8| t4(|m| m["devices"][0]["facts"]["gpu.pci_bus_id"] = json!(slot));
-    desk.write("1.jsonl", passes("a", None, in_slot(1)))
+    folder
+        .write("1.jsonl", passes("a", None, in_slot(1)))
         .write("2.jsonl", passes("b", None, in_slot(2)));
-    desk.write("3.jsonl", passes("c", None, t4(|m| m["facts"]["tool('nvcc')"] = json!(true))));
-    assert_eq!(desk.cells(), ["a", "b", "c"].map(|test| format!("Tesla T4, linux {test} pass")));
+    folder.write("3.jsonl", passes("c", None, t4(|m| m["facts"]["tool('nvcc')"] = json!(true))));
+    assert_eq!(folder.cells(), ["a", "b", "c"].map(|test| format!("Tesla T4, linux {test} pass")));
 }
 
 #[test]
 fn unlike_runners_are_named_by_what_differs_unless_they_share_a_lane() {
     let both = |lane| {
         let newer = t4(|m| m["facts"]["driver.version"] = json!("600.1"));
-        let desk = Desk::new();
-        desk.write("1.jsonl", passes("a", lane, t4(|_| ())))
+        let folder = RecordFolder::new();
+        folder
+            .write("1.jsonl", passes("a", lane, t4(|_| ())))
             .write("2.jsonl", passes("b", lane, newer));
-        desk.cells()
+        folder.cells()
     };
     assert_eq!(both(Some("t4")), ["t4 a pass", "t4 b pass"]);
     assert_eq!(
@@ -48,9 +50,9 @@ fn unlike_runners_are_named_by_what_differs_unless_they_share_a_lane() {
 fn no_run_hides_the_failure_of_another() {
     let red = Log::plain("red", Some("t4")).on("t4").planned(&["a"]).fail("a", "wrong sum");
     for names in [["1.jsonl", "2.jsonl"], ["2.jsonl", "1.jsonl"]] {
-        let desk = Desk::new();
-        desk.write(names[0], &red).write(names[1], green("green", "t4"));
-        assert_eq!(desk.cells(), ["t4 a fail", "t4 b pass"]);
+        let folder = RecordFolder::new();
+        folder.write(names[0], &red).write(names[1], green("green", "t4"));
+        assert_eq!(folder.cells(), ["t4 a fail", "t4 b pass"]);
     }
 }
 
@@ -66,7 +68,7 @@ fn only_a_retry_makes_a_failure_flaky() {
     );
     let log = log.fail("stressed", "wrong sum").pass("stressed");
     let log = log.fail("hopeless", "wrong sum").result("hopeless", failure(), "", true);
-    let cells = Desk::new().write("x.jsonl", log).cells();
+    let cells = RecordFolder::new().write("x.jsonl", log).cells();
     assert_eq!(cells, ["t4 hopeless fail", "t4 retried flaky", "t4 stressed fail"]);
 }
 
@@ -75,14 +77,14 @@ fn a_retry_that_skips_itself_makes_no_failure_good() {
     let skipped = json!({ "verdict": "skip", "outcome": { "skipped": "the device is gone" } });
     let log = Log::started("x", Some("t4"), None).on("t4").planned(&["a"]).fail("a", "wrong sum");
     let log = log.result("a", skipped, "", true).seal(&["a"], 0);
-    assert_eq!(Desk::new().write("x.jsonl", log).cells(), ["t4 a fail"]);
+    assert_eq!(RecordFolder::new().write("x.jsonl", log).cells(), ["t4 a fail"]);
 }
 
 #[test]
 fn a_binary_that_is_planned_twice_counts_once_by_its_last_plans() {
     let log = Log::started("x", Some("t4"), None).on("t4").planned(&["a", "b"]).pass("a");
     let log = log.on("t4").planned(&["a"]).skip("b", "not now").seal(&["a", "b"], 0);
-    assert_eq!(Desk::new().write("x.jsonl", log).cells(), ["t4 a pass", "t4 b skip"]);
+    assert_eq!(RecordFolder::new().write("x.jsonl", log).cells(), ["t4 a pass", "t4 b skip"]);
 }
 
 #[test]
@@ -99,7 +101,7 @@ fn the_summary_groups_by_cause_and_ends_with_what_needs_action() {
         "",
         false,
     );
-    let desk = Desk::new();
-    desk.write("t4.jsonl", t4.seal(&[], 100)).write("l4.jsonl", l4.seal(&[], 0));
-    insta::assert_snapshot!(desk.report(&["."]).exited(1).stdout);
+    let folder = RecordFolder::new();
+    folder.write("t4.jsonl", t4.seal(&[], 100)).write("l4.jsonl", l4.seal(&[], 0));
+    insta::assert_snapshot!(folder.report(&["."]).exited(1).stdout);
 }

@@ -12,9 +12,9 @@ use gpugate_testkit::{Folder, Ran};
 use serde_json::{Value as Json, json};
 
 /// An empty workspace to keep records in.
-struct Desk(Folder);
+struct RecordFolder(Folder);
 
-impl Desk {
+impl RecordFolder {
     fn new() -> Self {
         Self(Folder::default())
     }
@@ -69,7 +69,7 @@ impl Log {
 
     /// A run under `gpugate run`.
     fn started(id: &str, lane: Option<&str>, shard: Option<&str>) -> Self {
-        let start = json!({ "format": 1, "run": id, "time": 1, "lane": lane, "shard": shard });
+        let start = json!({ "format": 2, "run": id, "time": 1, "lane": lane, "shard": shard });
         Self::plain(id, lane).line(json!({ "start": start }))
     }
 
@@ -83,7 +83,7 @@ impl Log {
 
     fn on_machine(self, machine: Json) -> Self {
         let suite = json!({
-            "format": 1, "run": self.id, "time": 1, "binary": "pkg::gpu", "lane": self.lane,
+            "format": 2, "run": self.id, "time": 1, "binary": "pkg::gpu", "lane": self.lane,
             "machine": machine,
         });
         self.line(json!({ "suite": suite }))

@@ -2,7 +2,7 @@
 
 use gpugate_testkit::{Project, Ran};
 
-use super::{GPUGATE, LIST, Stage, gpugate, machine};
+use super::{GPUGATE, LIST, Sandbox, gpugate, machine};
 
 const SUITE: &str = r#"use gpugate::gpu_test;
 gpugate::main!();
@@ -119,21 +119,21 @@ fn a_built_suite_is_checked_listed_and_pruned() {
 
 #[test]
 fn findings_are_placed_for_github_and_in_json() {
-    let stage = Stage::new("");
-    stage.write("skiplists/a,b.toml", "\u{feff}[[skip]] # é\r\n\"5%\\n::x\" = 1\r\n");
-    let mut check = stage.command(GPUGATE);
-    check.env("GITHUB_ACTIONS", "true").env("GITHUB_WORKSPACE", stage.root().parent().unwrap());
+    let sandbox = Sandbox::new("");
+    sandbox.write("skiplists/a,b.toml", "\u{feff}[[skip]] # é\r\n\"5%\\n::x\" = 1\r\n");
+    let mut check = sandbox.command(GPUGATE);
+    check.env("GITHUB_ACTIONS", "true").env("GITHUB_WORKSPACE", sandbox.root().parent().unwrap());
     let ran = Ran::new(&check.args(["skiplist", "check"]).output().unwrap(), Vec::new());
     let commands = ran.exited(1).stdout.lines().filter(|line| line.trim_start().starts_with("::"));
     let expected = format!(
         "::error file={}/skiplists/a%2Cb.toml,line=2,col=1,endColumn=10::unknown key `5%25\\n::x`: \
          expected one of: tests, binary, review_by, when, reason, bug",
-        stage.root().file_name().unwrap().display()
+        sandbox.root().file_name().unwrap().display()
     );
     assert_eq!(Vec::from_iter(commands), [expected]);
 
-    stage.write("skiplists/a,b.toml", "\u{feff}[[skip");
-    let found: serde_json::Value = stage.skiplist("check --json").json();
+    sandbox.write("skiplists/a,b.toml", "\u{feff}[[skip");
+    let found: serde_json::Value = sandbox.skiplist("check --json").json();
     assert_eq!((&found[0]["line"], &found[0]["column"]), (&1.into(), &7.into()));
-    stage.skiplist("check").exited(1).says("skiplists/a,b.toml:1:7");
+    sandbox.skiplist("check").exited(1).says("skiplists/a,b.toml:1:7");
 }

@@ -37,9 +37,9 @@ fn fails(message: &str) -> Outcome {
 
 /// A workspace with nothing to build. Its runs are played through the real rules and lists, with
 /// given outcomes in place of bodies, and recorded in `runs/`.
-struct Stage(Folder);
+struct Sandbox(Folder);
 
-impl Deref for Stage {
+impl Deref for Sandbox {
     type Target = Folder;
 
     fn deref(&self) -> &Folder {
@@ -47,11 +47,11 @@ impl Deref for Stage {
     }
 }
 
-impl Stage {
+impl Sandbox {
     fn new(list: &str) -> Self {
-        let stage = Self(Folder::default());
-        stage.write(LIST, list);
-        stage
+        let sandbox = Self(Folder::default());
+        sandbox.write(LIST, list);
+        sandbox
     }
 
     fn command(&self, program: &str) -> Command {

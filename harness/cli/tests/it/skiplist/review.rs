@@ -5,14 +5,14 @@ use std::process::Stdio;
 
 use gpugate_testkit::Ran;
 
-use super::{GPUGATE, LIST, Stage, fails, machine};
+use super::{GPUGATE, LIST, Sandbox, fails, machine};
 
 /// Proposes an entry for each of `a`, `b` and `c`, calls `meanwhile` at the first question, and
 /// then types `keys`.
-fn review(keys: &str, meanwhile: impl FnOnce(&Stage)) -> (Ran, String) {
-    let stage = Stage::new("");
-    stage.play(&machine("t4"), &[("a", fails("aaa")), ("b", fails("bbb")), ("c", fails("ccc"))]);
-    let mut script = stage.command("/usr/bin/script");
+fn review(keys: &str, meanwhile: impl FnOnce(&Sandbox)) -> (Ran, String) {
+    let sandbox = Sandbox::new("");
+    sandbox.play(&machine("t4"), &[("a", fails("aaa")), ("b", fails("bbb")), ("c", fails("ccc"))]);
+    let mut script = sandbox.command("/usr/bin/script");
     script
         .env("GPUGATE", GPUGATE)
         .env("NO_COLOR", "1")
@@ -22,11 +22,11 @@ fn review(keys: &str, meanwhile: impl FnOnce(&Stage)) -> (Ran, String) {
     let mut child = script.spawn().expect("util-linux's `script` gives the terminal");
     let (mut screen, mut seen) = (BufReader::new(child.stdout.take().unwrap()), Vec::new());
     screen.read_until(b'?', &mut seen).unwrap();
-    meanwhile(&stage);
+    meanwhile(&sandbox);
     child.stdin.as_mut().unwrap().write_all(keys.as_bytes()).unwrap();
     screen.read_to_end(&mut seen).unwrap();
     let output = std::process::Output { stdout: seen, ..child.wait_with_output().unwrap() };
-    (Ran::new(&output, Vec::new()), stage.read(LIST))
+    (Ran::new(&output, Vec::new()), sandbox.read(LIST))
 }
 
 #[test]
@@ -50,7 +50,7 @@ fn a_review_that_is_cut_off_writes_nothing() {
 
 #[test]
 fn an_edit_made_during_the_review_is_not_lost() {
-    let (ran, list) = review("a\n", |stage| stage.write(LIST, "# Typed meanwhile.\n"));
-    ran.exited(2).says("it was changed meanwhile");
+    let (ran, list) = review("a\n", |sandbox| sandbox.write(LIST, "# Typed meanwhile.\n"));
+    ran.exited(2).says("it changed while this command ran");
     assert_eq!(list, "# Typed meanwhile.\n");
 }

@@ -6,10 +6,10 @@ use gpugate_engine::{TextFile, lists};
 use gpugate_rules::Table;
 use serde_json::{Value as Json, json};
 
-use super::Stage;
+use super::Sandbox;
 
 fn printed() -> String {
-    Stage::new("").skiplist("schema").exited(0).stdout.clone()
+    Sandbox::new("").skiplist("schema").exited(0).stdout.clone()
 }
 
 #[test]

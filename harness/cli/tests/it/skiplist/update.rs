@@ -6,8 +6,9 @@ use gpugate_rules::{Failure, Outcome, Plan};
 use proptest::prelude::*;
 use proptest::sample::{select, subsequence};
 use proptest::test_runner::RngSeed;
+use serde_json::json;
 
-use super::{LIST, Stage, fails, machine};
+use super::{LIST, Sandbox, fails, machine};
 
 const ACCEPT: &str = "update runs --bug FIXTURE-7 --accept";
 const NO_DRIVER: &str = "Unable to dynamically load the \"cuda\" shared library - searched for";
@@ -18,11 +19,11 @@ fn with(name: &str, fact: &'static str, value: Value) -> Machine {
     machine
 }
 
-fn played(failing: &[Machine], passing: &[Machine]) -> Stage {
-    let stage = Stage::new("");
-    failing.iter().for_each(|machine| _ = stage.play(machine, &[("a", fails("wrong sum"))]));
-    passing.iter().for_each(|machine| _ = stage.play(machine, &[("a", Passed)]));
-    stage
+fn played(failing: &[Machine], passing: &[Machine]) -> Sandbox {
+    let sandbox = Sandbox::new("");
+    failing.iter().for_each(|machine| _ = sandbox.play(machine, &[("a", fails("wrong sum"))]));
+    passing.iter().for_each(|machine| _ = sandbox.play(machine, &[("a", Passed)]));
+    sandbox
 }
 
 #[test]
@@ -38,8 +39,8 @@ fn the_when_is_the_first_plain_fact_that_sets_the_failures_apart() {
         (named(&["t4", "l4"]), named(&["h100"]), "gpu.arch in [ada, turing]"),
         (vec![old_driver], named(&["t4"]), "driver.version == 535.54.03"),
     ] {
-        let stage = played(&failing, &passing);
-        stage.skiplist(ACCEPT).exited(0).says(&format!("+when = \"{when}\"\n"));
+        let sandbox = played(&failing, &passing);
+        sandbox.skiplist(ACCEPT).exited(0).says(&format!("+when = \"{when}\"\n"));
     }
     played(&named(&["orin", "windows-wddm"]), &[])
         .skiplist(ACCEPT)
@@ -50,44 +51,75 @@ fn the_when_is_the_first_plain_fact_that_sets_the_failures_apart() {
 #[test]
 fn machines_that_no_plain_fact_sets_apart_need_a_when_that_does() {
     let inside = |flag| with("t4", "container", Value::Bool(flag));
-    let stage = played(&[inside(true)], &[inside(false)]);
-    stage.skiplist(ACCEPT).exited(1).says("give --when COND").says("where container is true");
-    stage.skiplist(&format!("{ACCEPT} --when cuda")).exited(1).says("--when also holds on");
-    stage.skiplist(&format!("{ACCEPT} --when wsl")).exited(0).says("where --when does not hold");
-    assert_eq!(stage.read(LIST), "");
+    let sandbox = played(&[inside(true)], &[inside(false)]);
+    sandbox.skiplist(ACCEPT).exited(1).says("give --when COND").says("where container is true");
+    sandbox.skiplist(&format!("{ACCEPT} --when cuda")).exited(1).says("--when also holds on");
+    sandbox.skiplist(&format!("{ACCEPT} --when wsl")).exited(0).says("where --when does not hold");
+    assert_eq!(sandbox.read(LIST), "");
     let unread = format!("{ACCEPT} --when 'container && lib.nvrtc < 12.4'");
-    stage.skiplist(&unread).exited(0).says("taken on trust").says("Wrote 1 change");
-    stage.skiplist(&unread).exited(0).says("already account for this").never_says("Wrote");
+    sandbox.skiplist(&unread).exited(0).says("taken on trust").says("Wrote 1 change");
+    sandbox.skiplist(&unread).exited(0).says("already account for this").never_says("Wrote");
 }
 
 #[test]
 fn filters_send_two_causes_to_two_bugs() {
-    let stage = Stage::new("");
+    let sandbox = Sandbox::new("");
     let crash = Outcome::Failed(Failure::Crash, "the test's process was killed by SIGSEGV".into());
     let tests =
         [("a", fails("out of memory at 0x10")), ("b", fails("2: out of memory")), ("c", crash)];
-    stage.play(&machine("orin"), &tests);
-    stage.skiplist("update runs").exited(2).says("give it with --bug ID (a, b, c)");
-    stage.skiplist("update runs --bug TODO").exited(2).says("placeholder");
-    stage.skiplist("update runs --bug FIXTURE-7").exited(0).says("+[[xfail]]").says("--accept");
-    assert_eq!(stage.read(LIST), "");
+    sandbox.play(&machine("orin"), &tests);
+    sandbox.skiplist("update runs").exited(2).says("give it with --bug ID (a, b, c)");
+    sandbox.skiplist("update runs --bug TODO").exited(2).says("placeholder");
+    sandbox.skiplist("update runs --bug FIXTURE-7").exited(0).says("+[[xfail]]").says("--accept");
+    assert_eq!(sandbox.read(LIST), "");
 
-    stage.skiplist(&format!("{ACCEPT} --matching 'of memory' --reason why")).exited(0);
-    stage.skiplist("update runs --bug FIXTURE-8 --accept --tests c*").exited(0);
+    sandbox.skiplist(&format!("{ACCEPT} --matching 'of memory' --reason why")).exited(0);
+    sandbox.skiplist("update runs --bug FIXTURE-8 --accept --tests c*").exited(0);
     let common = "binary = \"pkg::gpu\"\nwhen = \"os == linux && gpu.name == 'Orin'\"";
     let expected = format!(
         "[[xfail]]\ntests = [\"a\", \"b\"]\n{common}\nbug = \"FIXTURE-7\"\nmatches = \"of memory\"\n\
          reason = \"why\"\n\n[[xfail]]\ntests = [\"c\"]\n{common}\nbug = \"FIXTURE-8\"\n\
          matches = \"SIGSEGV\"\noutcome = \"crash\"\n"
     );
-    assert_eq!(stage.read(LIST), expected);
+    assert_eq!(sandbox.read(LIST), expected);
 }
 
 #[test]
 fn what_passed_and_failed_on_one_machine_is_flaky() {
-    let stage = played(&[machine("t4")], &[machine("t4"), machine("l4")]);
-    stage.skiplist(ACCEPT).exited(0).says("+[[flaky]]").says("turing").never_says("xfail");
-    stage.skiplist(ACCEPT).exited(0).never_says("Wrote");
+    let sandbox = played(&[machine("t4")], &[machine("t4"), machine("l4")]);
+    sandbox.skiplist(ACCEPT).exited(0).says("+[[flaky]]").says("turing").never_says("xfail");
+    sandbox.skiplist(ACCEPT).exited(0).never_says("Wrote");
+}
+
+#[test]
+fn a_failure_that_passes_alone_is_flaky_in_both_record_formats() {
+    const NOTE: &str = "it passes alone, in a fresh process, so it is flaky or depends on what ran \
+                        before it in its worker: b, c";
+    for (format, key, value, table) in [
+        (1, "notes", json!([NOTE]), "flaky"),
+        (2, "diagnosis", json!({ "passes_alone": { "after": ["b", "c"] } }), "flaky"),
+        (1, "notes", json!(["it also fails alone, in a fresh process"]), "xfail"),
+        (2, "diagnosis", json!("fails_alone"), "xfail"),
+    ] {
+        let suite = json!({ "suite": {
+            "format": format, "run": "x", "time": 1, "binary": "pkg::gpu", "lane": null,
+            "machine": machine("orin"),
+        } });
+        let result = json!({ "result": {
+            "binary": "pkg::gpu", "test": "a", "devices": [0], "seconds": 0.1,
+            "judgement": { "verdict": "fail", "outcome": { "failed": ["fail", "wrong sum"] }, key: value },
+        } });
+        let sandbox = Sandbox::new("");
+        sandbox.write("runs/x.jsonl", format!("{suite}\n{result}\n"));
+        sandbox.skiplist(ACCEPT).exited(0);
+        let outcome = if table == "flaky" { "outcome = \"fail\"\n" } else { "" };
+        let expected = format!(
+            "[[{table}]]\ntests = [\"a\"]\nbinary = \"pkg::gpu\"\n\
+             when = \"os == linux && gpu.name == 'Orin'\"\nbug = \"FIXTURE-7\"\n\
+             matches = \"wrong sum\"\n{outcome}"
+        );
+        assert_eq!(sandbox.read(LIST), expected, "format {format}");
+    }
 }
 
 #[test]
@@ -98,10 +130,10 @@ fn nothing_is_proposed_for_a_broken_or_unprobed_stack_or_a_test_that_was_cut_off
         (Stack::Unprobed, fails(NO_DRIVER), 1, "did not probe the GPU stack"),
         (machine("no-gpu").stack, Outcome::Interrupted, 1, "add a `timeout`"),
     ] {
-        let stage = Stage::new("");
-        stage.play(&Machine { stack, ..machine("no-gpu") }, &[("a", outcome)]);
-        stage.skiplist(ACCEPT).exited(code).says(said);
-        assert_eq!(stage.read(LIST), "");
+        let sandbox = Sandbox::new("");
+        sandbox.play(&Machine { stack, ..machine("no-gpu") }, &[("a", outcome)]);
+        sandbox.skiplist(ACCEPT).exited(code).says(said);
+        assert_eq!(sandbox.read(LIST), "");
     }
 }
 
@@ -119,20 +151,20 @@ proptest! {
         machines in subsequence(vec!["t4", "l4", "h100", "orin", "gb10", "windows-wddm", "wsl2"], 1..=4),
         outcomes in prop::collection::vec(select(outcomes()), 4 * 2 * NAMES.len()),
     ) {
-        let stage = Stage::new("# Kept.\r\n");
+        let sandbox = Sandbox::new("# Kept.\r\n");
         let machines = machines.into_iter().map(machine).flat_map(|m| [m.clone(), m]);
         let tests = |outcomes: &[Outcome]| Vec::from_iter(NAMES.into_iter().zip(outcomes.to_vec()));
         let runs = Vec::from_iter(machines.zip(outcomes.chunks(NAMES.len()).map(tests)));
-        runs.iter().for_each(|(machine, tests)| _ = stage.play(machine, tests));
+        runs.iter().for_each(|(machine, tests)| _ = sandbox.play(machine, tests));
 
-        stage.skiplist(ACCEPT).exited(0);
-        stage.skiplist(ACCEPT).exited(0).never_says("Wrote");
-        stage.skiplist("check").exited(0);
-        let list = stage.read(LIST);
+        sandbox.skiplist(ACCEPT).exited(0);
+        sandbox.skiplist(ACCEPT).exited(0).never_says("Wrote");
+        sandbox.skiplist("check").exited(0);
+        let list = sandbox.read(LIST);
         prop_assert!(list.starts_with("# Kept.\r\n") && !list.contains("0x7f"), "{list}");
         for (machine, tests) in &runs {
-            prop_assert_eq!(stage.play(machine, tests), Vec::<String>::new(), "{}", list);
-            for ((name, outcome), plan) in tests.iter().zip(stage.plans(machine, tests)) {
+            prop_assert_eq!(sandbox.play(machine, tests), Vec::<String>::new(), "{}", list);
+            for ((name, outcome), plan) in tests.iter().zip(sandbox.plans(machine, tests)) {
                 let Plan::Run(run) = plan else { panic!("{name} no longer runs:\n{list}") };
                 prop_assert!(*outcome != Passed || run.expected_bugs().is_empty(), "{name}\n{list}");
             }

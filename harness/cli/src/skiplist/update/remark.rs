@@ -1,33 +1,32 @@
-//! What is said of the red results that get no entry.
+//! Tells the user about red results that get no entry, or a doubtful one.
 
 use std::fmt;
 
-/// Why a red result gets no entry, or what to know of the one that it gets. Those that
-/// leave a failure unexcused come first.
+/// The variants before `UnexpectedPass` mean that a failure is left without an entry.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-pub enum Left {
+pub enum Remark {
     NoBug,
-    /// With the machines that no plain fact tells apart.
+    /// No `when` was found. The text names the machines on each side.
     NoCondition(String),
     WhenHoldsWherePassed(String),
-    NeverEnded,
+    Interrupted,
     NotRun(String),
     Unprobed,
     AlwaysFails,
     UnexpectedPass,
     OutsideWhen,
     Unconfirmed,
-    Excused,
+    AlreadyListed,
 }
 
-impl Left {
-    /// Whether a failure that was asked about is still unexcused.
+impl Remark {
+    /// Whether a failure that the user asked about is left without an entry.
     pub fn stays_red(&self) -> bool {
         *self < Self::UnexpectedPass
     }
 }
 
-impl fmt::Display for Left {
+impl fmt::Display for Remark {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::NoBug => {
@@ -42,12 +41,12 @@ impl fmt::Display for Left {
             Self::WhenHoldsWherePassed(site) => {
                 write!(f, "left out, as --when also holds on {site}, where there was a pass")
             }
-            Self::NeverEnded => f.write_str(
-                "stopped from outside, which nothing excuses. For a hang, add a `timeout` below \
-                 nextest's and run again",
+            Self::Interrupted => f.write_str(
+                "stopped from outside, which no entry can excuse. For a hang, add a `timeout` \
+                 below nextest's and run again",
             ),
             Self::NotRun(why) => {
-                write!(f, "failed by no fault of the body, which nothing excuses: {why}")
+                write!(f, "failed outside the test's body, and no entry can excuse that: {why}")
             }
             Self::Unprobed => f.write_str(
                 "the run did not probe the GPU stack, which may have been broken. Make the \
@@ -63,7 +62,9 @@ impl fmt::Display for Left {
             Self::Unconfirmed => {
                 f.write_str("the records lack a fact of --when, so it is taken on trust")
             }
-            Self::Excused => f.write_str("the lists already account for this. Run the tests again"),
+            Self::AlreadyListed => {
+                f.write_str("the lists already account for this. Run the tests again")
+            }
         }
     }
 }

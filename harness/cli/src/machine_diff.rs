@@ -5,7 +5,7 @@ use std::mem::discriminant;
 
 use gpugate_capabilities::{Fact, Facts, Machine, Reading, Stack};
 
-/// Where a card is plugged in says nothing of what it can do.
+/// These facts tell where a card is plugged in, not what it can do, so they are not compared.
 const POSITIONAL: [&str; 7] = [
     "gpu.multi_gpu_board_group_id",
     "gpu.pci_bus_id",
@@ -16,7 +16,8 @@ const POSITIONAL: [&str; 7] = [
     "gpu.egl_index",
 ];
 
-/// Whether nothing that both have read sets two machines apart.
+/// Whether two machines agree on the state of the stack, the number of GPUs, and every fact that
+/// both have read.
 pub fn are_alike(ours: &Machine, theirs: &Machine) -> bool {
     discriminant(&ours.stack) == discriminant(&theirs.stack)
         && ours.devices.len() == theirs.devices.len()

@@ -1,0 +1,29 @@
+//! The options that choose failures and shape their entries.
+
+use gpugate_capabilities::{Condition, Wildcard};
+use gpugate_rules::Bug;
+
+/// Which failures to excuse, and how.
+#[derive(Debug, clap::Args)]
+#[command(about = None)]
+pub struct UpdateOptions {
+    /// The bug behind the failures; a missing driver or library needs none
+    #[arg(long, value_name = "ID")]
+    pub bug: Option<Bug>,
+    /// Where the bug shows [default: worked out from the machines]
+    #[arg(long, value_name = "COND")]
+    pub when: Option<Condition>,
+    /// Only failures whose message holds this text, which becomes their `matches`
+    #[arg(long, value_name = "TEXT", value_parser = not_blank)]
+    pub matching: Option<String>,
+    /// Only these tests
+    #[arg(long, value_name = "PATTERN")]
+    pub tests: Vec<Wildcard>,
+    /// The `reason` of the new entries
+    #[arg(long, value_name = "TEXT", value_parser = not_blank)]
+    pub reason: Option<String>,
+}
+
+fn not_blank(text: &str) -> Result<String, &'static str> {
+    if text.trim().is_empty() { Err("it is empty") } else { Ok(text.to_owned()) }
+}
