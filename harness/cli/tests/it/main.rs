@@ -6,6 +6,7 @@ mod cli;
 mod fleet;
 mod init;
 mod lanes;
+mod layout;
 mod manual;
 mod plan;
 mod probe;
