@@ -8,6 +8,9 @@ PATH=$tools/bin:$PATH:$tools/actionlint/bin
 NEXTEST_VERSION=0.9.154
 # The toolchain for other platforms, where rustup cannot add their standard libraries.
 CONDA_RUST=1.95.0
+# The linters are pinned, since a new release may find new faults in unchanged code.
+RUFF_VERSION=0.17.8
+MYPY_VERSION=2.5.0
 
 has() { command -v "$1" >/dev/null; }
 
@@ -21,9 +24,10 @@ need_nextest() {
         cargo install --locked --root "$tools" --version "$NEXTEST_VERSION" cargo-nextest
 }
 
-# What some tests run against: a debugger, a browser, a terminal and Mesa's EGL.
+# The linter for shell scripts, and what some tests run against: a debugger, a browser, a terminal and Mesa's EGL.
 need_system_packages() {
     missing=
+    has shellcheck || missing="$missing shellcheck"
     has gdb || missing="$missing gdb"
     has chromium || [ -n "${CHROMIUM-}" ] || missing="$missing chromium"
     has script || missing="$missing bsdutils"
@@ -40,10 +44,11 @@ need_system_packages() {
     $as_root env DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends $missing
 }
 
-need_playwright() {
-    "$tools/python/bin/python" -c 'import playwright' 2>/dev/null && return
-    python3 -m venv "$tools/python"
-    "$tools/python/bin/pip" install --quiet 'playwright>=1.50,<2'
+# pip does nothing, and needs no network, once these are installed.
+need_python_packages() {
+    "$tools/python/bin/python" -m pip --version >/dev/null 2>&1 || python3 -m venv "$tools/python"
+    "$tools/python/bin/python" -m pip install --quiet --disable-pip-version-check \
+        'playwright>=1.50,<2' "ruff==$RUFF_VERSION" "mypy==$MYPY_VERSION"
 }
 
 # Installs packages from conda-forge, in a folder named after the first, or fails.
