@@ -11,7 +11,7 @@ use rayon::prelude::*;
 use super::cell::{Detail, TestStatus};
 use super::column::Column;
 use super::links::Links;
-use super::model::{Report, TestRow};
+use super::model::Report;
 use crate::output::{plain, plain_line};
 
 pub fn write(out: &mut dyn Write, report: &Report, links: &Links) -> io::Result<()> {
@@ -19,44 +19,43 @@ pub fn write(out: &mut dyn Write, report: &Report, links: &Links) -> io::Result<
     let problems = report.all_problems().map(|text| (TestStatus::Missing, text));
     let mut remarks = TestSuite::new("gpugate report");
     for (status, text) in problems.chain(report.all_caveats().map(|t| (TestStatus::NotRun, t))) {
-        remarks.add_test_case(case(&remarks, &text, status, &Detail::saying(&text), links));
+        let detail = Detail::saying(&text);
+        remarks.add_test_case(case(&remarks, attribute(&text), status, &detail, links));
+    }
+    let mut suites = vec![remarks];
+    for tests in report.tests.chunk_by(|a, b| a.binary == b.binary) {
+        let names = Vec::from_iter(tests.iter().map(|test| attribute(&test.name)));
+        suites.par_extend(report.columns.par_iter().enumerate().map(|(index, column)| {
+            // Viewers tell cases apart by class and name alone, so the class names the machine.
+            let mut suite = TestSuite::new(attribute(&match report.columns.len() {
+                1 => tests[0].binary.to_string(),
+                _ => format!("{} [{}]", tests[0].binary, column.name),
+            }));
+            add_machine_properties(&mut suite, column);
+            let cells = tests.iter().map(|test| &test.cells[index]).zip(&names);
+            for (cell, name) in cells.filter(|(cell, _)| cell.status != TestStatus::Absent) {
+                let mut case = case(&suite, name.clone(), cell.status, &cell.detail, links);
+                let time = Duration::try_from_secs_f32(cell.seconds).unwrap_or_default();
+                case.set_time(time);
+                suite.set_time(suite.time.unwrap_or_default().saturating_add(time));
+                suite.add_test_case(case);
+            }
+            suite
+        }));
     }
     let mut junit = quick_junit::Report::new("gpugate");
-    let columns = (0..report.columns.len()).into_par_iter();
-    let suites = Vec::from_par_iter(columns.flat_map_iter(|column| {
-        let binaries = report.tests.chunk_by(|a, b| a.binary == b.binary);
-        binaries.map(move |tests| suite(report, column, tests, links))
-    }));
-    junit.add_test_suites([remarks].into_iter().chain(suites).filter(|suite| suite.tests > 0));
+    junit.add_test_suites(suites.into_iter().filter(|suite| suite.tests > 0));
     junit.serialize(out).map_err(io::Error::other)
-}
-
-/// The suite for these tests of one binary, on the machine of this column.
-fn suite(report: &Report, column: usize, tests: &[TestRow], links: &Links) -> TestSuite {
-    // Viewers tell cases apart by class and name alone, so the class names the machine.
-    let mut suite = TestSuite::new(attribute(&match report.columns.len() {
-        1 => tests[0].binary.to_string(),
-        _ => format!("{} [{}]", tests[0].binary, report.columns[column].name),
-    }));
-    add_machine_properties(&mut suite, &report.columns[column]);
-    for test in tests.iter().filter(|test| test.cells[column].status != TestStatus::Absent) {
-        let cell = &test.cells[column];
-        let mut case = case(&suite, &test.name, cell.status, &cell.detail, links);
-        let time = Duration::try_from_secs_f32(cell.seconds).unwrap_or_default();
-        case.set_time(time);
-        suite.set_time(suite.time.unwrap_or_default().saturating_add(time)).add_test_case(case);
-    }
-    suite
 }
 
 fn case(
     suite: &TestSuite,
-    name: &str,
+    name: XmlString,
     status: TestStatus,
     detail: &Detail,
     links: &Links,
 ) -> TestCase {
-    let mut case = TestCase::new(attribute(name), TestCaseStatus::success());
+    let mut case = TestCase::new(name, TestCaseStatus::success());
     case.classname = Some(suite.name.clone());
     let failure = || TestCaseStatus::non_success(NonSuccessKind::Failure);
     let error = || TestCaseStatus::non_success(NonSuccessKind::Error);

@@ -58,7 +58,7 @@ impl Merger {
                     let cell = Cell::of(test, SelectionState::Selected);
                     worst = worst.max(cell.status);
                     cells[index].merge(cell);
-                } else {
+                } else if !cells[index].was_selected {
                     cells[index].merge(Cell::of(test, unselected));
                 }
             }
