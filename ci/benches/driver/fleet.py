@@ -37,7 +37,7 @@ def fate(test, machine, red):
 
 def shard_records(lane, machine, fates, shard):
     """As in a real run, each shard plans every test."""
-    run = {"format": 1, "run": f"{lane}-{shard}", "time": 0, "lane": lane}
+    run = {"format": 2, "run": f"{lane}-{shard}", "time": 0, "lane": lane}
     yield {"start": {**run, "shard": f"{shard + 1}/{SHARDS}"}}
     selected = {}
     for test, plan, _ in fates:

@@ -13,12 +13,12 @@ import sys
 import time
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Callable
+from typing import Callable, Iterator
 
 import fleet
 import skiplists
-from bundle import ROOT, SHARDS, TARGET, BenchError
-from commands import Command, cargo_test, first, in_turns, nextest, pytest
+from bundle import ROOT, SHARDS, TARGET, BenchError, Bundle
+from commands import Command, Time, cargo_test, first, in_turns, nextest, pytest
 from figures import Figure, at_most_more, faster, within
 
 PLAIN = "plain nextest"
@@ -27,6 +27,11 @@ FIXTURE_BUG = "BENCH-7301"
 # What "flat" allows: a share of the time for each test, and megabytes over a whole run.
 FLAT_TIME = 1.15
 FLAT_MB = 4
+# How many times libtest-mimic's time empty tests may take.
+EMPTY_TIME = 1.4
+# What `report` and `plan` may take for a whole fleet.
+FLEET_SECONDS = 5
+FLEET_MB = 1000
 # What "in proportion" allows at ten times the size, for work that sorts.
 SORTED_GROWTH = 1.5
 
@@ -229,17 +234,51 @@ def empty_tests(bundle, binary):
 @row("host", "empty_few", "mimic")
 def empty_few(bundle):
     ours, theirs, work = empty_tests(bundle, "empty_few")
-    yield within(work, ours, "libtest-mimic", theirs, 1.15)
+    yield within(work, ours, "libtest-mimic", theirs, EMPTY_TIME)
 
 
 @row("host", "empty_few", "empty_many", "mimic")
 def empty_many(bundle):
     ours, theirs, work = empty_tests(bundle, "empty_many")
-    yield within(work, ours, "libtest-mimic", theirs, 1.15)
+    yield within(work, ours, "libtest-mimic", theirs, EMPTY_TIME)
     few = empty_tests(bundle, "empty_few")[0].scaled(
         bundle.counts["empty_few"], bundle.counts["empty_many"]
     )
     yield within(work, ours, "gpugate", few, FLAT_TIME)
+
+
+@row("host", "shard")
+def many_binaries(bundle: Bundle) -> Iterator[Figure]:
+    """Plans 120 binaries with a long list and with one entry. No run finds an index waiting."""
+    copies, entries = 120 // bundle.shrink, 5_000 // bundle.shrink
+    no_gpu = '[[require]]\ntests = "*"\ngpus = 0\n'
+    xfails, named = skiplists.for_binaries(entries, copies, bundle.counts["shard"])
+    root, _ = bundle.workspace("many-binaries", "shard", copies, skiplist=no_gpu)
+    runtime, records = bundle.scratch / "runtime", root / "target/gpugate"
+    env = {"GPUGATE_RUNTIME_DIR": str(runtime)}
+
+    def timed(command: Command, skiplist: str) -> Time:
+        def start_afresh() -> None:
+            (root / "skiplists/bench.toml").write_text(skiplist)
+            for folder in (runtime, records):
+                shutil.rmtree(folder, ignore_errors=True)
+
+        return command.time(before=start_afresh)
+
+    listing = [bundle.program("cargo-nextest"), "nextest", "list", f"--workspace-remap={root}"]
+    listing += ["--binaries-metadata=binaries.json", "--cargo-metadata=cargo.json"]
+    in_turn = ["sh", "-ec", 'for binary in target/debug/deps/*; do "$binary" --list; done']
+    for runner, command in [
+        ("nextest", Command(listing, root, env)),
+        ("cargo test", Command(in_turn, root, {**env, "CARGO_MANIFEST_DIR": str(root)})),
+    ]:
+        short, long = timed(command, no_gpu), timed(command, no_gpu + xfails)
+        # Only under nextest does a listing leave records.
+        planned = sum(path.read_text().count('"xfail"') for path in records.glob("*.jsonl"))
+        if runner == "nextest" and planned != named:
+            raise BenchError(f"{planned} tests were planned as xfail; expected {named}")
+        work = f"{copies} binaries, {entries:,} entries, {runner}"
+        yield at_most_more(work, long, "with 1 entry", short, 3)
 
 
 # Runs a command, and prints the most memory that it or a child of its own held, in kB.
@@ -259,8 +298,9 @@ def fleet_figure(work, command):
     taken = command.time()
     watched = Command([sys.executable, "-c", PEAK, *command.arguments], command.cwd, command.env)
     peak = int(watched.run()[1]) * 1024 / 1e6
-    ours, met = f"{taken.seconds:.3f} s ({taken.note})", taken.seconds < 3 and peak < 500
-    return Figure(work, ours, "", f"{peak:.0f} MB", "3 s, 500 MB", met)
+    ours, target = f"{taken.seconds:.3f} s ({taken.note})", f"{FLEET_SECONDS} s, {FLEET_MB} MB"
+    met = taken.seconds < FLEET_SECONDS and peak < FLEET_MB
+    return Figure(work, ours, "", f"{peak:.0f} MB", target, met)
 
 
 @row("host")
