@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use gpugate_capabilities::{Machine, Stack, probe};
+use gpugate_capabilities::{Machine, Stack};
 use gpugate_rules::Planned;
 
 use super::known::KnownTests;
@@ -25,7 +25,7 @@ pub fn read(paths: &[PathBuf], project: &Project) -> Result<Vec<MachineRuns>> {
         let Some(mut machine) = run.machine.take() else { return };
         // The last run was made on this machine, so if it did not probe the GPUs, do that now.
         if paths.is_empty() && machine.stack == Stack::Unprobed {
-            machine.merge(&probe::run(project.settings.probe_timeout).machine);
+            machine.merge(&gpugate_engine::prober(project.settings.probe_timeout).run().machine);
         }
         match machines.iter_mut().find(|group| are_alike(&group.machine, &machine)) {
             Some(group) => {

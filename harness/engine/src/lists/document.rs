@@ -8,7 +8,7 @@ use gpugate_rules::notation::{Field, FieldValue};
 use toml::Spanned;
 use toml::de::{DeString, DeTable, DeValue};
 
-use crate::text_file::toml_diagnostic;
+use crate::project::text_file::toml_diagnostic;
 
 pub(super) type Span = Range<usize>;
 
