@@ -53,7 +53,7 @@ pub(crate) fn prepare(
         Some(root) => Workspace::at(root.into())?,
         None => Workspace::around(planning.package_folder)?,
     };
-    let skiplist = lists::load(&workspace)?;
+    let skiplist = lists::for_binary(&workspace, manifest)?;
     let (binary, harness) = (&manifest.binary, manifest.harness);
     let mut rules = Vec::from_iter(manifest.tests.iter().map(|test| skiplist.rules(binary, test)));
     if nesting == Nesting::InsideTest {
