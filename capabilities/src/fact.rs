@@ -11,23 +11,38 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::{Value as Json, json};
 
 use crate::catalogue::{self, Source, Spec, Type};
+use crate::comparison::Comparison;
 use crate::{Diagnostic, Size, Value, condition};
 
 /// Something that can be known of a machine: `gpu.sm`, `tool('nvcc')`, `custom.green_contexts`.
+///
+/// A comparison of a variable's value, such as `env('BACKEND') == 'cuda'`, is a fact too. Its reading
+/// is true or false, so that the value is never stored.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Fact {
     spec: &'static Spec,
     argument: Option<Arc<str>>,
+    comparison: Option<Arc<Comparison>>,
 }
 
 impl Fact {
     pub(crate) fn with_argument(spec: &'static Spec, argument: &str) -> Self {
-        Self { spec, argument: Some(argument.into()) }
+        Self { spec, argument: Some(argument.into()), comparison: None }
+    }
+
+    /// The fact that this variable's value passes `comparison`.
+    pub(crate) fn compared(self, comparison: Comparison) -> Self {
+        Self { comparison: Some(Arc::new(comparison)), ..self }
+    }
+
+    /// What it asks of a variable's value, if anything.
+    pub(crate) fn comparison(&self) -> Option<&Comparison> {
+        self.comparison.as_deref()
     }
 
     /// The fact that `spec` declares, unless it takes an argument.
     pub fn of(spec: &'static Spec) -> Option<Self> {
-        spec.argument().is_none().then_some(Self { spec, argument: None })
+        spec.argument().is_none().then_some(Self { spec, argument: None, comparison: None })
     }
 
     /// A fact that the caller's source code names.
@@ -66,7 +81,11 @@ impl Fact {
 
 impl Ord for Fact {
     fn cmp(&self, other: &Self) -> Ordering {
-        self.spec.name.cmp(other.spec.name).then_with(|| self.argument.cmp(&other.argument))
+        self.spec
+            .name
+            .cmp(other.spec.name)
+            .then_with(|| self.argument.cmp(&other.argument))
+            .then_with(|| self.comparison.cmp(&other.comparison))
     }
 }
 
@@ -80,9 +99,25 @@ impl fmt::Display for Fact {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match (self.custom_name(), self.argument()) {
             (Some(name), _) => f.pad(&format!("custom.{name}")),
-            (_, Some(text)) => f.pad(&format!("{}({})", self.spec.name, condition::quoted(text))),
+            (_, Some(text)) => {
+                let comparison = self.comparison().map(spell).unwrap_or_default();
+                f.pad(&format!("{}({}){comparison}", self.spec.name, condition::quoted(text)))
+            }
             _ => f.pad(self.spec.name),
         }
+    }
+}
+
+/// A comparison as it follows `env('NAME')` in a condition.
+fn spell(comparison: &Comparison) -> String {
+    match comparison {
+        Comparison::OneOf(texts) => {
+            match &Vec::from_iter(texts.iter().map(|text| condition::quoted(text)))[..] {
+                [only] => format!(" == {only}"),
+                several => format!(" in [{}]", several.join(", ")),
+            }
+        }
+        Comparison::Like(pattern) => format!(" ~ {}", condition::quoted(&pattern.to_string())),
     }
 }
 

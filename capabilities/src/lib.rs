@@ -18,6 +18,7 @@
 
 mod builtin;
 pub mod catalogue;
+mod comparison;
 mod condition;
 mod diagnostic;
 #[cfg(feature = "probe")]

@@ -13,6 +13,8 @@ fn machine() -> Machine {
         r#"{"format": 1, "origin": "captured", "stack": {"state": "usable"},
         "facts": {"os": "linux", "wsl": false, "root": true, "driver.version": "580.65.06",
             "driver.cuda": "12.10", "lib.nvrtc": "12.9", "lib.cufile": true, "tool('it''s')": true,
+            "env('B')": true, "env('B') == 'it''s'": true, "env('B') == ''": false,
+            "env('B') in ['hip', 'sycl']": false, "env('B') ~ 'it*'": true,
             "lib.cublas": {"not_applicable": "not found"}, "nvml": {"unreadable": "nvmlInit gave 18"}},
         "devices": [{"facts": {"gpu.name": "Tesla T4", "gpu.sm": "7.5", "gpu.arch": "turing",
             "gpu.memory": 16106127360, "gpu.numa_id": -1, "gpu.egl": false,
@@ -49,6 +51,11 @@ const TRUE: &[&str] = &[
     "wsl == false",
     "lib.cufile",
     "tool('it''s')",
+    "env('B') == true",
+    "env('B') == \"it's\"",
+    "env('B') in ['it''s']",
+    "env('B') != ''",
+    "env('B') ~ 'it*'",
 ];
 const FALSE: &[&str] = &[
     "gpu.driver_model == tcc",
@@ -57,8 +64,17 @@ const FALSE: &[&str] = &[
     "lib.cufile >= lib.cublas",
     "gpu.name ~ 'T4'",
     "false",
+    "env('B') != 'it''s'",
+    "env('B') in ['sycl', 'hip', 'sycl']",
 ];
-const UNDECIDED: &[&str] = &["nvml", "gpu.mig != enabled", "lib.cufile >= 1.2", "custom.unknown"];
+const UNDECIDED: &[&str] = &[
+    "nvml",
+    "gpu.mig != enabled",
+    "lib.cufile >= 1.2",
+    "custom.unknown",
+    "env('B') == 'true'",
+    "env('B') != 'hip'",
+];
 
 #[test]
 fn clauses_are_true_false_or_undecided() {
@@ -91,6 +107,16 @@ fn mistakes_are_named_with_their_span_and_a_fix() {
         ("os = linux", "=", "`==`"),
         ("root and wsl", "and", "`&&`"),
         ("gpu.name ~ 'Orin", "'", "never closed"),
+        ("env('B') == cuda", "cuda", "in quotes: 'cuda'"),
+        ("env('B') != 1", "1", "in quotes: '1'"),
+        ("env('B') in ['a', true]", "true", "in quotes: 'true'"),
+        ("env('B') == env('C')", "env", "two variables"),
+        ("cuda == env('B')", "env", "only with text"),
+        ("env('B') == 'a\0'", "'a\0'", "NUL"),
+        ("env('B') ~ 'a\0*'", "'a\0*'", "NUL"),
+        ("env('B') >= '2'", ">=", "no order"),
+        ("!env('B') == 'a'", "env", "!(env('B') == 'a')"),
+        ("!env('B') != 'a'", "env", "!(env('B') != 'a')"),
         ("(root", "", "`)`"),
         ("", "", "expected a fact"),
     ] {
@@ -98,6 +124,83 @@ fn mistakes_are_named_with_their_span_and_a_fix() {
         assert_eq!(&text[error.span.clone()], at, "{text}");
         assert!(error.to_string().contains(said), "{text}: {error}");
     }
+}
+
+#[test]
+fn an_argument_that_names_nothing_is_refused() {
+    let refusal = |fact: &str| {
+        let text = format!("root && {fact}");
+        let error = text.parse::<Condition>().unwrap_err();
+        assert_eq!(&text[error.span.clone()], fact);
+        assert!(error.message.contains("names nothing") && !error.message.contains('\0'));
+        error.hint.unwrap()
+    };
+    for name in ["env", "tool", "header", "symbol", "filesystem"] {
+        for (argument, hint) in [
+            ("", "fill in"),
+            (" ", "fill in"),
+            ("a\0b", "control character"),
+            ("C:\tools", "control character"),
+            ("abc ", "spaces around it: 'abc'"),
+        ] {
+            assert!(refusal(&format!("{name}('{argument}')")).contains(hint), "{name} {argument}");
+        }
+    }
+    for (fact, hint) in [
+        ("env('A=b')", "`env('A') == 'b'`"),
+        ("env('A == b')", "`env('A') == 'b'`"),
+        ("env('A!=b')", "`env('A') != 'b'`"),
+        ("env('${CI}')", "`env('CI')`"),
+        ("env('%CI%')", "`env('CI')`"),
+        ("env('CUDA_*')", "no wildcard"),
+        ("tool('nvcc --version')", "never run"),
+        ("tool('/opt/bin/')", "not a folder"),
+        ("tool('$CUDA_HOME/bin/nvcc')", "not expanded"),
+        ("header('<cuda.h>')", "`header('cuda.h')`"),
+        ("header('#include \"cuda.h\"')", "`header('cuda.h')`"),
+        ("header('cub/..')", "not a folder"),
+        ("header('cub/*.cuh')", "no wildcard"),
+        ("symbol('cuInit()')", "name alone"),
+        ("symbol('cuGreenCtx*')", "name alone"),
+        ("symbol('cudaMalloc')", "`lib.cudart`"),
+        ("symbol('cublasLtMatmul')", "`lib.cublaslt`"),
+        ("symbol('__nvJitLinkCreate_12_0')", "`lib.nvjitlink`"),
+        ("filesystem('~/data')", "not expanded"),
+        ("filesystem('%TEMP%')", "not expanded"),
+    ] {
+        assert!(refusal(fact).contains(hint), "{fact}: {}", refusal(fact));
+    }
+}
+
+#[test]
+fn an_unusual_argument_that_can_name_something_is_accepted() {
+    for text in [
+        "env('ProgramFiles(x86)')",
+        "env('CARGO_BIN_EXE_my-tool')",
+        "tool('/usr/local/cuda/bin/nvcc')",
+        r"tool('C:\Program Files\Kit - Copy\g++.exe')",
+        "header('cuda/std/atomic')",
+        "symbol('cuMemAlloc_v2')",
+        "symbol('cudbgGetAPI')",
+        "filesystem('..') == 'xfs'",
+        "filesystem('/mnt/a=b/') == 'xfs'",
+    ] {
+        assert_eq!(text.parse::<Condition>().unwrap().to_string(), text);
+    }
+}
+
+#[test]
+fn a_stored_machine_may_hold_an_argument_that_conditions_refuse() {
+    let json = r#"{"format":1,"origin":"captured","stack":{"state":"unprobed"},"facts":{"env('A=b')":false,"symbol('cudaMalloc')":false},"devices":[]}"#;
+    let machine: Machine = serde_json::from_str(json).unwrap();
+    assert_eq!(serde_json::to_string(&machine).unwrap(), json);
+}
+
+#[test]
+fn comparisons_of_a_variable_survive_a_machine_file() {
+    let json = serde_json::to_string(&machine()).unwrap();
+    assert_eq!(serde_json::from_str::<Machine>(&json).unwrap(), machine());
+    assert!(serde_json::from_str::<Machine>(&json.replace("== ''", "!= ''")).is_err());
 }
 
 #[test]
@@ -115,6 +218,8 @@ fn an_explanation_keeps_to_what_settles_it() {
     let explain = |text| in_scope(&Names::default(), text, Condition::explain).to_string();
     assert_eq!(explain("root && gpu.egl"), "gpu.egl, which is false on GPU 0 (Tesla T4)");
     assert_eq!(explain("gpu.sm>=8.0"), "gpu.sm >= 8.0, where gpu.sm is 7.5 on GPU 0 (Tesla T4)");
+    assert_eq!(explain("env('B')==''"), "env('B') == '', which is false");
+    assert_eq!(explain("env('B')!=''"), "env('B') != '', where env('B') == '' is false");
     assert_eq!(
         explain("wsl || nvml"),
         "wsl || nvml, where nvml could not be read (nvmlInit gave 18)"

@@ -81,7 +81,7 @@ pub(super) static DECLARED: &[Spec] = &[
     library("lib.nccl", "nccl", Nccl, "NCCL"),
     fact(Software, "tool", Bool, Source::Tool, "This program is on the `PATH`"),
     fact(Software, "header", Bool, Source::Header, "This header is in a CUDA toolkit, on `CPATH` or in `/usr/include`"),
-    fact(Software, "env", Bool, Source::Env, "This environment variable is set"),
+    fact(Software, "env", Bool, Source::Env, "This environment variable is set. Its value can be compared with text, and is never stored"),
     fact(Software, "filesystem", Text, Source::Filesystem, "The type of the file system that holds this path, as in 'ext4'"),
 
     fact(Custom, "custom", Bool, Source::Custom, "A `#[gpugate::fact]` function, or a named condition"),

@@ -68,6 +68,9 @@ impl Scope<'_> {
             Expr::Not(inner) => !self.decide(inner),
             Expr::Constant(flag) => (*flag).into(),
             Expr::Holds(fact) => self.with(fact, |value| (*value != Value::Bool(false)).into()),
+            Expr::Differs { equality, .. } => {
+                !self.with(equality, |value| (*value == Value::Bool(true)).into())
+            }
             Expr::Compare(fact, Operator::NotEqual, operand) => {
                 !self.compare(fact, Operator::Equal, operand)
             }

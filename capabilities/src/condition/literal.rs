@@ -36,6 +36,22 @@ pub(super) fn literal(fact: &Fact, token: &Token<'_>, exact: bool) -> Result<Lit
     }
 }
 
+/// The text that a variable's value is compared with.
+pub(super) fn variable_value(variable: &Fact, token: &Token<'_>) -> Result<String, Diagnostic> {
+    let error = |message: String| Diagnostic::new(message, token.span.clone());
+    match &token.kind {
+        Kind::Quoted(text) if text.contains('\0') => {
+            Err(error(format!("`{variable}` cannot hold a NUL character")).hint("remove it"))
+        }
+        Kind::Quoted(text) => Ok(text.clone()),
+        Kind::Word("env") => Err(error("two variables cannot be compared".to_owned())
+            .hint("compare each with text in quotes")),
+        Kind::Word(word) => Err(error(format!("`{variable}` cannot be {word}"))
+            .hint(format!("text goes in quotes: {}", quoted(word)))),
+        _ => Err(error("expected text in quotes".to_owned())),
+    }
+}
+
 fn integer(text: &str) -> Option<Value> {
     text.parse().map(Value::Int).or_else(|_| text.parse::<Size>().map(Value::Size)).ok()
 }

@@ -1,5 +1,6 @@
 //! The condition language.
 
+mod argument;
 mod decide;
 mod lex;
 mod literal;

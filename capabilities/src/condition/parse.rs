@@ -3,10 +3,11 @@
 use std::ops::Range;
 
 use super::lex::{Kind, Token, tokens};
-use super::literal::literal;
+use super::literal::{literal, variable_value};
 use super::syntax::{Expr, Operand, Operator};
-use super::{MAX_DEPTH, MAX_LENGTH};
+use super::{MAX_DEPTH, MAX_LENGTH, argument};
 use crate::catalogue::{self, Source, Type};
+use crate::comparison::Comparison;
 use crate::{Diagnostic, Fact, Wildcard, nearest};
 
 type Parsed<T> = Result<T, Diagnostic>;
@@ -27,8 +28,18 @@ pub(super) fn parse(text: &str) -> Parsed<Expr> {
     Ok(expr)
 }
 
+/// Reads a fact as a machine file or a record names it. Its argument is not checked, since a file
+/// must open whatever the conditions of its day asked.
 pub(crate) fn parse_fact(text: &str) -> Parsed<Fact> {
-    Parser::whole(text, Parser::fact)
+    Parser::whole(text, |parser| {
+        let fact = parser.unchecked_fact()?;
+        let span = parser.peek().span.clone();
+        match parser.variable_clause(&fact)? {
+            None => Ok(fact),
+            Some(Expr::Holds(compared)) => Ok(compared),
+            Some(_) => Err(Diagnostic::new("expected `==`, `in` or `~`", span)),
+        }
+    })
 }
 
 struct Parser<'a> {
@@ -112,9 +123,7 @@ impl<'a> Parser<'a> {
         if self.eat(Kind::Symbol("!")) {
             let start = self.peek().clone();
             let inner = self.nested(Self::unary)?;
-            if matches!(start.kind, Kind::Word(_))
-                && !matches!(inner, Expr::Holds(_) | Expr::Constant(_))
-            {
+            if matches!(start.kind, Kind::Word(_)) && inner.is_comparison() {
                 return Err(Diagnostic::new("`!` before a comparison is ambiguous", start.span)
                     .hint(format!("write `!({inner})`")));
             }
@@ -135,6 +144,9 @@ impl<'a> Parser<'a> {
     fn clause(&mut self) -> Parsed<Expr> {
         let span = self.peek().span.clone();
         let fact = self.fact()?;
+        if let Some(clause) = self.variable_clause(&fact)? {
+            return Ok(clause);
+        }
         let ty = fact.spec().ty;
         let joint = self.peek().span.clone();
         if let Some(operator) =
@@ -143,6 +155,7 @@ impl<'a> Parser<'a> {
             if operator.needs_order() && matches!(ty, Type::Bool | Type::Text | Type::Word(_)) {
                 let hint = match fact.spec().name {
                     "gpu.arch" => "compare `gpu.sm`, or list them: `gpu.arch in [ada, hopper]`",
+                    "env" => "use `==`, `!=`, `in` or `~`",
                     _ => "use `==`, `!=` or `in`",
                 };
                 return Err(Diagnostic::new(format!("`{fact}` has no order"), joint).hint(hint));
@@ -150,13 +163,14 @@ impl<'a> Parser<'a> {
             let operand = self.operand(&fact, operator)?;
             Ok(Expr::Compare(fact, operator, operand))
         } else if self.eat(Kind::Word("in")) {
-            self.list(fact)
+            let literals = self.list(|token| literal(&fact, token, true))?;
+            Ok(Expr::In(fact, literals))
         } else if self.eat(Kind::Symbol("~")) {
             if matches!(ty, Type::Bool | Type::Int | Type::Size) {
                 return Err(Diagnostic::new(format!("`{fact}` ({ty}) is not text"), joint)
                     .hint("`~` matches text and versions"));
             }
-            Ok(Expr::Like(fact, Wildcard::new(&self.quoted("a pattern in quotes, as in 'Orin*'")?)))
+            Ok(Expr::Like(fact, self.pattern()?))
         } else if matches!(ty, Type::Bool | Type::Library) {
             Ok(Expr::Holds(fact))
         } else {
@@ -165,14 +179,53 @@ impl<'a> Parser<'a> {
         }
     }
 
-    fn list(&mut self, fact: Fact) -> Parsed<Expr> {
+    /// The comparison of a value that follows `variable`, if that is an `env` and one does.
+    fn variable_clause(&mut self, variable: &Fact) -> Parsed<Option<Expr>> {
+        if variable.spec().source != Source::Env || self.compares_with_truth() {
+            return Ok(None);
+        }
+        let value = |token: &Token<'_>| variable_value(variable, token);
+        let one_of = |texts: Vec<String>| {
+            variable.clone().compared(Comparison::OneOf(texts.into_iter().collect()))
+        };
+        Ok(Some(if self.eat(Kind::Symbol("==")) {
+            Expr::Holds(one_of(vec![value(&self.take())?]))
+        } else if self.eat(Kind::Symbol("!=")) {
+            let text = value(&self.take())?;
+            Expr::Differs { variable: variable.clone(), equality: one_of(vec![text.clone()]), text }
+        } else if self.eat(Kind::Word("in")) {
+            Expr::Holds(one_of(self.list(value)?))
+        } else if self.eat(Kind::Symbol("~")) {
+            let written = self.peek().clone();
+            let pattern = self.pattern()?;
+            value(&written)?;
+            Expr::Holds(variable.clone().compared(Comparison::Like(pattern)))
+        } else {
+            return Ok(None);
+        }))
+    }
+
+    /// Whether `== true`, `!= false` or the like comes next. Of a variable, that asks if it is set.
+    fn compares_with_truth(&self) -> bool {
+        let [operator, Token { kind: Kind::Word(word), .. }, ..] = &self.tokens[self.next..] else {
+            return false;
+        };
+        matches!(operator.kind, Kind::Symbol("==" | "!="))
+            && word.to_lowercase().parse::<bool>().is_ok()
+    }
+
+    fn pattern(&mut self) -> Parsed<Wildcard> {
+        Ok(Wildcard::new(&self.quoted("a pattern in quotes, as in 'Orin*'")?))
+    }
+
+    fn list<T>(&mut self, read: impl Fn(&Token<'_>) -> Parsed<T>) -> Parsed<Vec<T>> {
         self.expect("[")?;
-        let mut literals = vec![literal(&fact, &self.take(), true)?];
+        let mut literals = vec![read(&self.take())?];
         while self.eat(Kind::Symbol(",")) && self.peek().kind != Kind::Symbol("]") {
-            literals.push(literal(&fact, &self.take(), true)?);
+            literals.push(read(&self.take())?);
         }
         self.expect("]")?;
-        Ok(Expr::In(fact, literals))
+        Ok(literals)
     }
 
     fn operand(&mut self, left: &Fact, operator: Operator) -> Parsed<Operand> {
@@ -183,6 +236,13 @@ impl<'a> Parser<'a> {
             return literal(left, &self.take(), !operator.needs_order()).map(Operand::Literal);
         }
         let right = self.fact()?;
+        if right.spec().source == Source::Env {
+            return Err(Diagnostic::new(
+                format!("`{left}` cannot be compared with `{right}`"),
+                span,
+            )
+            .hint("a variable is compared only with text in quotes, on its right"));
+        }
         match (left.spec().ty, right.spec().ty) {
             (Type::Version { .. } | Type::Library, Type::Version { .. } | Type::Library)
             | (Type::Int | Type::Size, Type::Int | Type::Size) => Ok(Operand::Fact(right)),
@@ -195,6 +255,13 @@ impl<'a> Parser<'a> {
     }
 
     fn fact(&mut self) -> Parsed<Fact> {
+        let start = self.peek().span.start;
+        let fact = self.unchecked_fact()?;
+        argument::check(&fact, start..self.tokens[self.next - 1].span.end)?;
+        Ok(fact)
+    }
+
+    fn unchecked_fact(&mut self) -> Parsed<Fact> {
         let Token { kind: Kind::Word(name), span } = self.peek().clone() else {
             return Err(self.expected("a fact, such as `gpu.sm`"));
         };
@@ -208,7 +275,8 @@ impl<'a> Parser<'a> {
             return Ok(fact);
         }
         self.expect("(")?;
-        let argument = self.quoted("an argument in quotes")?;
+        let missing = self.expected("an argument in quotes");
+        let Kind::Quoted(argument) = self.take().kind else { return Err(missing) };
         self.expect(")")?;
         Ok(Fact::with_argument(spec, &argument))
     }

@@ -16,6 +16,13 @@ pub(super) enum Expr {
     Compare(Fact, Operator, Operand),
     In(Fact, Vec<Literal>),
     Like(Fact, Wildcard),
+    /// `env('NAME') != 'text'`. The other comparisons of a variable are facts, and so are `Holds`.
+    Differs {
+        variable: Fact,
+        text: String,
+        /// The fact that this denies: `env('NAME') == 'text'`.
+        equality: Fact,
+    },
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -99,6 +106,7 @@ impl Expr {
             Self::Compare(left, _, Operand::Fact(right)) => vec![left, right],
             Self::Holds(fact) | Self::Compare(fact, ..) => vec![fact],
             Self::In(fact, _) | Self::Like(fact, _) => vec![fact],
+            Self::Differs { equality, .. } => vec![equality],
         }
     }
 
@@ -116,12 +124,20 @@ impl Expr {
         sorted
     }
 
+    pub fn is_comparison(&self) -> bool {
+        match self {
+            Self::Compare(..) | Self::In(..) | Self::Like(..) | Self::Differs { .. } => true,
+            Self::Holds(fact) => fact.comparison().is_some(),
+            Self::Any(_) | Self::All(_) | Self::Not(_) | Self::Constant(_) => false,
+        }
+    }
+
     fn binding(&self) -> u8 {
         match self {
             Self::Any(_) => 0,
             Self::All(_) => 1,
-            Self::Compare(..) | Self::In(..) | Self::Like(..) => 2,
-            Self::Not(_) | Self::Constant(_) | Self::Holds(_) => 3,
+            _ if self.is_comparison() => 2,
+            _ => 3,
         }
     }
 
@@ -157,6 +173,7 @@ impl fmt::Display for Expr {
                 write!(f, "{fact} in [{}]", texts.join(", "))
             }
             Self::Like(fact, pattern) => write!(f, "{fact} ~ {}", quoted(&pattern.to_string())),
+            Self::Differs { variable, text, .. } => write!(f, "{variable} != {}", quoted(text)),
         }
     }
 }

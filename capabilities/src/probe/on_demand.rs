@@ -1,6 +1,7 @@
 //! The facts that are read only when a condition names them: costly ones, and those with arguments.
 
 use std::env;
+use std::ffi::OsString;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
@@ -16,7 +17,11 @@ pub fn read_harmless(machine: &mut Machine, wanted: impl Iterator<Item = Fact>) 
     for fact in wanted {
         let argument = fact.argument().unwrap_or_default();
         let reading = match fact.spec().source {
-            Source::Env => env::var_os(argument).is_some().into(),
+            Source::Env => {
+                let passes =
+                    |value: OsString| fact.comparison().is_none_or(|it| it.accepts(&value));
+                env::var_os(argument).is_some_and(passes).into()
+            }
             Source::Tool => find_program(argument).is_some().into(),
             Source::Header => has_header(argument).into(),
             Source::Symbol if let Some(reading) = symbol_without_driver(machine, argument) => {
