@@ -3,7 +3,7 @@
 use super::Group::{Custom, Device, Graphics, Host, Partitioning, Software, Stack};
 use super::Source::{Cuda, Egl, Nvml, System};
 use super::Type::{Bool, Int, Size, Text, Version, Word};
-use super::VersionCall::{Nccl, Pair, Property, Thousands};
+use super::VersionCall::{Nccl, NvJitLink, Nvvm, Pair, Property, Thousands};
 use super::{Group, Library, Source, Spec, Type, VersionCall};
 
 const fn fact(
@@ -67,8 +67,8 @@ pub(super) static DECLARED: &[Spec] = &[
 
     library("lib.cudart", "cudart", Thousands("cudaRuntimeGetVersion"), "The CUDA runtime"),
     library("lib.nvrtc", "nvrtc", Pair("nvrtcVersion"), "NVRTC, the run-time compiler"),
-    library("lib.nvjitlink", "nvJitLink", Pair("nvJitLinkVersion"), "The nvJitLink linker"),
-    library("lib.nvvm", "nvvm", Pair("nvvmVersion"), "The NVVM compiler library"),
+    library("lib.nvjitlink", "nvJitLink", NvJitLink, "The nvJitLink linker"),
+    library("lib.nvvm", "nvvm", Nvvm, "The NVVM compiler library. Its version is that of its CUDA release, as in 12.9"),
     library("lib.nvfatbin", "nvfatbin", Pair("nvFatbinVersion"), "The nvFatbin library"),
     library("lib.cufile", "cufile", Thousands("cuFileGetVersion"), "cuFile, for GPUDirect Storage"),
     library("lib.cublas", "cublas", Property("cublasGetProperty"), "cuBLAS"),

@@ -131,6 +131,10 @@ pub enum VersionCall {
     Property(&'static str),
     /// `ncclGetVersion`, which has an encoding of its own.
     Nccl,
+    /// `nvJitLinkVersion`, or before 12.3, the version in the names of its entry points.
+    NvJitLink,
+    /// NVVM's compiler, whose output names its CUDA release.
+    Nvvm,
 }
 
 impl Spec {

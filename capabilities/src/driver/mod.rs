@@ -8,8 +8,10 @@ mod contexts;
 pub(crate) mod cuda;
 pub(crate) mod egl;
 mod error;
+mod file_names;
 mod id;
 pub(crate) mod nvml;
+mod nvvm;
 pub(crate) mod toolkit;
 
 pub use contexts::{ContextSettings, Contexts, Memory};

@@ -2,32 +2,26 @@
 
 #![allow(unsafe_code)]
 
-use std::env::consts::{DLL_PREFIX, DLL_SUFFIX};
 use std::ffi::c_int;
+use std::path::PathBuf;
 
-use super::Library;
 use super::library::{Status, output, outputs};
+use super::{Library, file_names, nvvm};
 use crate::Version;
 use crate::catalogue::VersionCall;
 
-/// The highest major version tried in a file's name. It is above any that exists.
-const NEWEST: u32 = 15;
+/// Loads a library by the system's own search, or else from the first of `folders` that has it.
+pub fn open(base: &str, folders: &[PathBuf]) -> Option<Library> {
+    let names = file_names::of(base);
+    let paths = folders.iter().flat_map(|folder| names.iter().map(|name| folder.join(name)));
+    let paths = paths.filter_map(|path| path.into_os_string().into_string().ok());
+    names.iter().cloned().chain(paths).find_map(|file| Library::open(&file).ok())
+}
 
-/// Loads the unversioned name if there is one, as a linker would take it, or else the newest.
-pub fn open(base: &str) -> Option<Library> {
-    let versioned = (0..=NEWEST).rev().flat_map(|major| match cfg!(windows) {
-        true => vec![
-            format!("{base}64_{major}.dll"),
-            format!("{base}64_{major}0_0.dll"),
-            format!("{base}64_{major}2_0.dll"),
-            format!("{base}64_{major}0.dll"),
-            format!("{base}_{major}0_0.dll"),
-        ],
-        // CUDA 11 named cudart `.11.0` and NVRTC `.11.2`.
-        false => ["", ".2", ".0"].map(|minor| format!("lib{base}.so.{major}{minor}")).into(),
-    });
-    let mut files = [format!("{DLL_PREFIX}{base}{DLL_SUFFIX}")].into_iter().chain(versioned);
-    files.find_map(|file| Library::open(&file).ok())
+/// nvJitLink 12.N exports `__nvJitLinkCreate_12_N`, and the same for each earlier release.
+fn nvjitlink_12_by_exports(library: Library) -> Option<Version> {
+    let has = |minor: &u32| library.exports(&format!("__nvJitLinkCreate_12_{minor}"));
+    (0..).take_while(has).last().map(|minor| Version::new(12, minor))
 }
 
 pub fn version(library: Library, call: VersionCall) -> Option<Version> {
@@ -47,6 +41,11 @@ pub fn version(library: Library, call: VersionCall) -> Option<Version> {
                 format!("{major}.{minor}")
             }
             VersionCall::Thousands(name) => return one(name)?.try_into().ok().map(Version::packed),
+            VersionCall::NvJitLink => {
+                let told = version(library, VersionCall::Pair("nvJitLinkVersion"));
+                return told.or_else(|| nvjitlink_12_by_exports(library));
+            }
+            VersionCall::Nvvm => return nvvm::cuda_release(library),
             VersionCall::Nccl => {
                 let number = one("ncclGetVersion")?;
                 let unit = if number < 10_000 { 1000 } else { 10_000 };

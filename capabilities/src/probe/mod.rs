@@ -11,6 +11,8 @@ mod derived;
 mod egl;
 mod findings;
 mod host;
+mod installed;
+mod libraries;
 mod nvml;
 mod on_demand;
 mod prober;

@@ -3,11 +3,12 @@
 use std::env;
 use std::ffi::OsString;
 use std::io::ErrorKind;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use super::question::Progress;
+use super::{installed, libraries};
 use crate::catalogue::Source;
-use crate::driver::{Library, cuda, nvml, toolkit};
+use crate::driver::{Library, cuda, nvml};
 use crate::{Fact, Facts, Machine, Reading, Stack, Value, system};
 
 /// Reads the facts that are safe to read in this process, and returns the others in batches.
@@ -22,8 +23,8 @@ pub fn read_harmless(machine: &mut Machine, wanted: impl Iterator<Item = Fact>) 
                     |value: OsString| fact.comparison().is_none_or(|it| it.accepts(&value));
                 env::var_os(argument).is_some_and(passes).into()
             }
-            Source::Tool => find_program(argument).is_some().into(),
-            Source::Header => has_header(argument).into(),
+            Source::Tool => installed::find_program(argument).is_some().into(),
+            Source::Header => installed::has_header(argument).into(),
             Source::Symbol if let Some(reading) = symbol_without_driver(machine, argument) => {
                 reading
             }
@@ -53,24 +54,6 @@ fn symbol_without_driver(machine: &Machine, name: &str) -> Option<Reading> {
     matches!(version, Reading::NotApplicable(_)).then(|| version.clone())
 }
 
-fn folders_in(variable: &str) -> Vec<PathBuf> {
-    env::var_os(variable).map(|list| env::split_paths(&list).collect()).unwrap_or_default()
-}
-
-fn find_program(name: &str) -> Option<PathBuf> {
-    let mut candidates = folders_in("PATH").into_iter().map(|folder| folder.join(name));
-    candidates.find(|path| system::is_program(path))
-}
-
-fn has_header(name: &str) -> bool {
-    let named = ["CUDA_PATH", "CUDA_HOME", "CUDA_ROOT"].into_iter().flat_map(folders_in);
-    let of_nvcc = find_program("nvcc")
-        .and_then(|nvcc| Some(nvcc.canonicalize().ok()?.parent()?.parent()?.to_owned()));
-    let roots = named.chain(of_nvcc).chain(["/usr/local/cuda".into(), "/usr".into()]);
-    let mut folders = roots.map(|root| root.join("include")).chain(folders_in("CPATH"));
-    folders.any(|folder| folder.join(name).is_file())
-}
-
 pub fn read_in_child(facts: &[Fact], progress: &Progress<Facts>) -> Facts {
     let mut readings = Facts::default();
     for fact in facts {
@@ -78,11 +61,7 @@ pub fn read_in_child(facts: &[Fact], progress: &Progress<Facts>) -> Facts {
         progress.doing(format!("reading {fact}"));
         let argument = fact.argument().unwrap_or_default();
         let reading = match fact.spec().source {
-            Source::Library(library) => match toolkit::open(library.base_name) {
-                Some(loaded) => toolkit::version(loaded, library.version)
-                    .map_or(true.into(), |version| Value::Version(version).into()),
-                None => false.into(),
-            },
+            Source::Library(library) => libraries::read(library),
             Source::Symbol => symbol(argument),
             Source::Filesystem => filesystem(Path::new(argument)),
             _ => continue,

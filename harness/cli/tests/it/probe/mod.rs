@@ -12,6 +12,7 @@ mod platforms;
 mod software;
 mod stack;
 mod table;
+mod toolkits;
 mod variables;
 
 use std::process::Command;

@@ -21,9 +21,9 @@ fn a_library_compares_as_its_version() {
 
 #[test]
 fn a_library_that_hides_its_version_loads_but_does_not_compare() {
-    let scenario = Scenario::no_gpu().software("libnvJitLink.so", [12, 0, 0]);
-    let rig = on(scenario.without_symbol("nvJitLinkVersion"));
-    assert_eq!([rig.check("lib.nvjitlink"), rig.check("lib.nvjitlink >= 12.3")], [0, 3]);
+    let scenario = Scenario::no_gpu().software("libcufile.so", [1, 4, 0]);
+    let rig = on(scenario.without_symbol("cuFileGetVersion"));
+    assert_eq!([rig.check("lib.cufile"), rig.check("lib.cufile >= 1.2")], [0, 3]);
 }
 
 #[test]
