@@ -1,6 +1,6 @@
 //! The facts that are not plain CUDA device attributes.
 
-use super::Group::{Custom, Device, Graphics, Host, Partitioning, Software, Stack};
+use super::Group::{Binary, Custom, Device, Graphics, Host, Partitioning, Software, Stack};
 use super::Source::{Cuda, Egl, Nvml, System};
 use super::Type::{Bool, Int, Size, Text, Version, Word};
 use super::VersionCall::{Nccl, NvJitLink, Nvvm, Pair, Property, Thousands};
@@ -83,6 +83,8 @@ pub(super) static DECLARED: &[Spec] = &[
     fact(Software, "header", Bool, Source::Header, "This header is in a CUDA toolkit, on `CPATH` or in `/usr/include`"),
     fact(Software, "env", Bool, Source::Env, "This environment variable is set. Its value can be compared with text, and is never stored"),
     fact(Software, "filesystem", Text, Source::Filesystem, "The type of the file system that holds this path, as in 'ext4'"),
+
+    fact(Binary, "build", Word(&["debug", "release"]), Source::CargoProfile, "`release` if its cargo profile is `release` or inherits from that, and otherwise `debug`"),
 
     fact(Custom, "custom", Bool, Source::Custom, "A `#[gpugate::fact]` function, or a named condition"),
 ];

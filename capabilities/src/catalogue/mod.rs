@@ -64,6 +64,8 @@ pub enum Group {
     Graphics,
     /// Installed libraries and tools, and the environment.
     Software,
+    /// How one test binary was built. The probe knows nothing of it.
+    Binary,
     /// A CUDA attribute of one device.
     Attribute,
     /// Whatever a project defines.
@@ -78,7 +80,7 @@ impl Group {
 
     /// Whether it says something of the GPU stack, and so cannot be trusted when that is broken.
     pub fn concerns_gpu(self) -> bool {
-        !matches!(self, Self::Host | Self::Software)
+        !matches!(self, Self::Host | Self::Software | Self::Binary)
     }
 }
 
@@ -107,6 +109,8 @@ pub enum Source {
     Env,
     /// The path that the argument names.
     Filesystem,
+    /// The cargo profile that a test binary was built with.
+    CargoProfile,
     /// A `#[gpugate::fact]` function, or a named condition.
     Custom,
 }
@@ -165,6 +169,7 @@ impl fmt::Display for Group {
             Self::Partitioning => "Partitioning",
             Self::Graphics => "Graphics",
             Self::Software => "Software",
+            Self::Binary => "Test binary",
             Self::Attribute => "CUDA device attributes",
             Self::Custom => "Custom",
         })

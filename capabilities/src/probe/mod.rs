@@ -6,6 +6,7 @@
 mod answering;
 mod asking;
 mod assemble;
+mod cargo_profile;
 mod cuda;
 mod derived;
 mod egl;
@@ -21,6 +22,7 @@ mod stack;
 
 pub use answering::answer;
 pub use asking::{Launcher, NoUpdate, ProbeChild};
+pub use cargo_profile::{build_of, build_of_this_program};
 pub use egl::EglDevice;
 pub use findings::{Probe, Problem};
 pub use host::under_sanitizer;

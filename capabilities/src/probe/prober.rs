@@ -50,8 +50,8 @@ impl Prober {
         probe
     }
 
-    /// Reads those of `facts` that are still unread, apart from custom ones. If one concerns the
-    /// GPU and the drivers have not been asked yet, this asks them first.
+    /// Reads those of `facts` that are still unread, apart from a test binary's own. If one concerns
+    /// the GPU and the drivers have not been asked yet, this asks them first.
     pub fn read_facts(&self, probe: &mut Probe, facts: &[Fact]) {
         let wanted = facts.iter().filter(|fact| fact.spec().source != Source::Custom);
         let mut wanted: BTreeSet<&Fact> = wanted.collect();

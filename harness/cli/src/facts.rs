@@ -25,7 +25,8 @@ struct Entry {
     group: Group,
     ty: Type,
     meaning: String,
-    /// One for the host, one for each device, or none for a fact that takes an argument.
+    /// One for the host, one for each device, or none for a fact that takes an argument or belongs
+    /// to a test binary.
     readings: Vec<Reading>,
 }
 
@@ -56,7 +57,8 @@ pub fn run(args: Args, project: &Project) -> Result<Exit> {
 
 fn declared(machine: &Machine) -> impl Iterator<Item = Entry> {
     catalogue::all().map(|spec| {
-        let readings = Fact::of(spec).map_or_else(Vec::new, |fact| {
+        let of_machine = Fact::of(spec).filter(|_| spec.group != Group::Binary);
+        let readings = of_machine.map_or_else(Vec::new, |fact| {
             let count = if spec.group.is_per_device() { usize::MAX } else { 1 };
             let devices = machine.viewpoints().take(count);
             devices.map(|device| machine.reading(&fact, device).into_owned()).collect()

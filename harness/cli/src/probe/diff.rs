@@ -4,6 +4,7 @@ use std::mem::discriminant;
 use std::time::Duration;
 
 use anyhow::Result;
+use gpugate_capabilities::catalogue::Group;
 use gpugate_capabilities::{Fact, Facts, Machine, Reading, Stack};
 use gpugate_engine::prober;
 use serde::Serialize;
@@ -72,14 +73,16 @@ fn differences(saved: &Machine, here: &Machine) -> Vec<Difference> {
     all
 }
 
-/// Custom facts are left out, since only a test binary can read them. So is a change of wording in
-/// the reason why a fact has no value.
+/// Custom facts and `build` are left out, since only a test binary has them. So is a change of
+/// wording in the reason why a fact has no value.
 fn changed(
     saved: &Facts,
     here: &Machine,
     device: Option<usize>,
 ) -> impl Iterator<Item = Difference> {
-    let comparable = saved.iter().filter(|(fact, _)| fact.custom_name().is_none());
+    let comparable = saved
+        .iter()
+        .filter(|(fact, _)| !matches!(fact.spec().group, Group::Custom | Group::Binary));
     comparable.filter_map(move |(fact, then)| {
         let now = &*here.reading(fact, device);
         if then.value() == now.value() && discriminant(then) == discriminant(now) {

@@ -5,10 +5,11 @@ use std::path::Path;
 use std::time::{Duration, SystemTime};
 
 use gpugate_capabilities::driver::DeviceId;
-use gpugate_capabilities::probe::Probe;
+use gpugate_capabilities::probe::{self, Probe};
 use gpugate_capabilities::{Fact, FormatVersion, Machine, Stack, Value};
 use gpugate_rules::{
-    Guards, Manifest, Marker, PlanRecord, Planned, Planner, Record, Rule, SuiteRecord, Test,
+    Guards, Harness, Manifest, Marker, PlanRecord, Planned, Planner, Record, Rule, SuiteRecord,
+    Test,
 };
 
 use super::shared_probe;
@@ -90,6 +91,13 @@ pub(crate) fn prepare(
         records: recorded_in.map(|run| RecordFile::path(&workspace.output(&settings), run)),
     };
     let mut machine = probe.machine;
+    if let Some(build) = needed.get(&Fact::known("build")) {
+        let reading = match harness {
+            Harness::Gpugate => probe::build_of_this_program(),
+            Harness::Foreign => probe::build_of(planning.program, &workspace.root),
+        };
+        machine.facts.set(build.clone(), reading);
+    }
     suite.set_machine(&machine, names);
     if needed.iter().any(|fact| fact.custom_name().is_some()) {
         read_custom_facts(&suite, &mut machine, &needed, settings.probe_timeout)?;

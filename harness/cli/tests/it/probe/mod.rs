@@ -1,5 +1,6 @@
 //! `gpugate probe` and `gpugate facts` on fake machines.
 
+mod build;
 mod check;
 mod diff;
 mod egl;
