@@ -72,12 +72,33 @@ fn github(repository: &str, id: &str) -> Option<Tracker> {
     (is_name(owner) && is_name(name)).then_some(Tracker::GitHub(repository.into(), number(id)?))
 }
 
+/// Whether it is a host's name and then a page, as `crbug.com/1236130` is. No owner on GitHub has
+/// a dot in its name.
+fn is_url_without_scheme(text: &str) -> bool {
+    let Some((site, page)) = text.split_once('/') else { return false };
+    let (host, port) = site.split_once(':').unwrap_or((site, "443"));
+    let is_domain = |last: &str| last.len() > 1 && last.bytes().all(|b| b.is_ascii_alphabetic());
+    host.split('.').all(is_name)
+        && host.rsplit_once('.').is_some_and(|(_, last)| is_domain(last))
+        && number(port).is_some()
+        && !page.is_empty()
+}
+
+/// The URL with its scheme and host in lower case, since their case makes no difference.
+fn normal_url(url: &str) -> String {
+    let host_end = url.match_indices(['/', '?', '#']).nth(2).map_or(url.len(), |(at, _)| at);
+    url[..host_end].to_lowercase() + &url[host_end..]
+}
+
 fn tracker(text: &str, lower: &str) -> Option<Tracker> {
+    if is_url_without_scheme(text) {
+        return tracker(&format!("https://{text}"), &format!("https://{lower}"));
+    }
     if let Some(page) = lower.strip_prefix("https://").or_else(|| lower.strip_prefix("http://")) {
         let issue = page.strip_prefix("github.com/").and_then(|path| path.split_once("/issues/"));
         let is_url = !page.is_empty() && !page.contains(|c: char| c.is_whitespace() || c < ' ');
         let known = nvbug(page).or_else(|| issue.and_then(|(repo, id)| github(repo, id)));
-        return known.or_else(|| is_url.then(|| Tracker::Url(text.to_owned())));
+        return known.or_else(|| is_url.then(|| Tracker::Url(normal_url(text))));
     }
     let keyed = || {
         let (key, id) = lower.rsplit_once('-')?;
@@ -136,7 +157,7 @@ gpugate_capabilities::serde_as_text!(Bug);
 
 #[cfg(test)]
 mod tests {
-    use super::{Bug, BugError};
+    use super::{Bug, BugError, Tracker};
 
     fn bug(text: &str) -> Bug {
         text.parse().unwrap()
@@ -157,6 +178,41 @@ mod tests {
         assert_eq!(bug("Fixture/Repo#12"), bug("https://github.com/fixture/repo/issues/12"));
         assert_eq!(bug("fixture-7").to_string(), "FIXTURE-7");
         assert_ne!(bug("fixture-7"), bug("fixture-8"));
+    }
+
+    #[test]
+    fn a_url_needs_no_scheme() {
+        for text in [
+            "crbug.com/1236130",
+            "crbug.com/1236130#3",
+            "bugs.test:8443/show_bug.cgi?id=7",
+            "github.com/fixture/repo/issues/12",
+            "nvbugspro.nvidia.com/bug/6952048",
+        ] {
+            assert_eq!(bug(text), bug(&format!("https://{text}")), "{text}");
+        }
+        assert_eq!(bug("crbug.com/1236130").to_string(), "crbug.com/1236130");
+        assert_eq!(bug("Bugs.TEST/A-1").tracker(), &Tracker::Url("https://bugs.test/A-1".into()));
+        assert_eq!(
+            bug("fixture/repo.js#12").tracker(),
+            &Tracker::GitHub("fixture/repo.js".into(), 12)
+        );
+        for text in [
+            "crbug.com",
+            "crbug.com/",
+            "crbug.com/0000",
+            "crbug.com/TODO",
+            "crbug.com/1 and more",
+            "see crbug.com/1",
+            "src/lib.rs",
+            "../notes/1",
+            "12.4/13.1",
+            "me@bugs.test/1",
+            "javascript:a.bc/alert(1)",
+            "ftp://bugs.test/1",
+        ] {
+            assert!(text.parse::<Bug>().is_err(), "{text}");
+        }
     }
 
     #[test]

@@ -33,3 +33,16 @@ impl Links {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_url_without_a_scheme_is_not_linked_as_a_relative_path() {
+        let links = Links::new(&BTreeMap::new()).unwrap();
+        for page in ["crbug.com/1236130", "github.com/fixture/repo/issues/12"] {
+            assert_eq!(links.of(&page.parse().unwrap()), Some(format!("https://{page}")));
+        }
+    }
+}
