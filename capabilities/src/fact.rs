@@ -10,6 +10,7 @@ use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::{Value as Json, json};
 
+use crate::catalogue::declared::current_word;
 use crate::catalogue::{self, Source, Spec, Type};
 use crate::comparison::Comparison;
 use crate::{Diagnostic, Size, Value, condition};
@@ -179,7 +180,9 @@ impl Reading {
                 Value::Version(text.parse().ok()?)
             }
             (Type::Text, Json::String(text)) => Value::Text(text.clone()),
-            (Type::Word(_), Json::String(word)) => Value::Text(word.trim().to_lowercase()),
+            (Type::Word(_), Json::String(word)) => {
+                Value::Text(current_word(word.trim().to_lowercase()))
+            }
             _ => return None,
         }))
     }

@@ -47,7 +47,7 @@ const TRUE: &[&str] = &[
     "gpu.name ~ \"*T4\"",
     "driver.version ~ '580.*'",
     "gpu.driver_model != tcc",
-    "gpu.arch != 'rubin'",
+    "gpu.arch != 'feynman'",
     "wsl == false",
     "lib.cufile",
     "tool('it''s')",
@@ -201,6 +201,17 @@ fn comparisons_of_a_variable_survive_a_machine_file() {
     let json = serde_json::to_string(&machine()).unwrap();
     assert_eq!(serde_json::from_str::<Machine>(&json).unwrap(), machine());
     assert!(serde_json::from_str::<Machine>(&json.replace("== ''", "!= ''")).is_err());
+}
+
+#[test]
+fn rubin_is_still_known_by_its_number() {
+    for (stored, asked) in [("sm_107", "rubin"), ("rubin", "'sm_107'")] {
+        let json = serde_json::to_string(&machine()).unwrap().replace("turing", stored);
+        let machine = serde_json::from_str(&json).unwrap();
+        let scope = Scope { machine: &machine, device: Some(0), names: &Names::default() };
+        let condition: Condition = format!("gpu.arch == {asked}").parse().unwrap();
+        assert_eq!(condition.decide(scope), Truth::True, "{stored}");
+    }
 }
 
 #[test]

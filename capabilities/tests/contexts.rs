@@ -97,6 +97,19 @@ fn each_changed_setting_is_seen() {
 }
 
 #[test]
+fn every_limit_that_cuda_13_5_can_set_is_watched() {
+    on(Scenario { cuda_version: 13_050, ..Scenario::t4() }, |ids| {
+        let contexts = Contexts::open(&ids).unwrap();
+        for limit in [0, 1, 2, 3, 4, 5, 6, 9, 10] {
+            let before = contexts.settings().unwrap();
+            call("cuCtxSetLimit", [limit, 4096, 0]);
+            let difference = before.difference(&contexts.settings().unwrap());
+            assert_eq!(difference, Some("a context limit"), "{limit}");
+        }
+    });
+}
+
+#[test]
 fn memory_counts_plain_and_pooled_allocations() {
     on(Scenario::h100(), |ids| {
         let contexts = Contexts::open(&ids).unwrap();

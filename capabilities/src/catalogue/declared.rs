@@ -25,8 +25,23 @@ const fn library(
     fact(Software, name, Type::Library, Source::Library(Library { base_name, version }), meaning)
 }
 
-const ARCHITECTURES: &[&str] =
-    &["kepler", "maxwell", "pascal", "volta", "turing", "ampere", "ada", "hopper", "blackwell"];
+const ARCHITECTURES: &[&str] = &[
+    "kepler",
+    "maxwell",
+    "pascal",
+    "volta",
+    "turing",
+    "ampere",
+    "ada",
+    "hopper",
+    "blackwell",
+    "rubin",
+];
+
+/// The word that a stored machine or condition means. gpugate 0.1.0 had no name for Rubin.
+pub(crate) fn current_word(word: String) -> String {
+    if word == "sm_107" { "rubin".to_owned() } else { word }
+}
 
 // These are in the order of NVML's numbers for them, which for MIG start at `disabled`.
 pub(crate) const MIG_MODES: &[&str] = &["unsupported", "disabled", "enabled"];

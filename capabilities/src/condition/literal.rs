@@ -3,6 +3,7 @@
 use super::lex::{Kind, Token};
 use super::syntax::{Literal, quoted};
 use crate::catalogue::Type;
+use crate::catalogue::declared::current_word;
 use crate::{Diagnostic, Fact, Size, Value, Version, did_you_mean, nearest};
 
 /// `exact` is set for `==`, `!=` and `in`, where a version that is cut short never matches.
@@ -75,7 +76,7 @@ fn version(fact: &Fact, text: &str, max_major: u32, parts: usize) -> Result<Valu
 
 /// Quotes let through a word that this release does not know, unless it looks like a slip.
 fn word(text: &str, words: &[&str], is_quoted: bool) -> Result<Value, String> {
-    let word = text.to_lowercase();
+    let word = current_word(text.to_lowercase());
     let is_new = is_quoted && nearest(&word, words.iter().copied()).is_none();
     if is_new || words.contains(&word.as_str()) {
         Ok(Value::Text(word))

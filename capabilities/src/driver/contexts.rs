@@ -3,8 +3,17 @@
 use super::cuda::{self, Context, Cuda, Device, Pool};
 use super::{CudaError, DeviceId, Failure};
 
-/// The `CUlimit`s from the stack size to the persisting L2 size.
-const LIMITS: [i32; 7] = [0, 1, 2, 3, 4, 5, 6];
+/// The `CUlimit`s that a test can set, in a driver of this CUDA version. An older driver is not
+/// asked about a newer limit, since tools that watch it report each refused call.
+fn settable_limits(driver: i32) -> impl Iterator<Item = i32> {
+    const STACK_SIZE: i32 = 0;
+    const PERSISTING_L2_CACHE_SIZE: i32 = 6;
+    const CIG_SHMEM_FALLBACK_ENABLED: i32 = 9;
+    const PER_BLOCK_MEMORY_SIZE: i32 = 10;
+    (STACK_SIZE..=PERSISTING_L2_CACHE_SIZE)
+        .chain((driver >= 12_050).then_some(CIG_SHMEM_FALLBACK_ENABLED))
+        .chain((driver >= 13_040).then_some(PER_BLOCK_MEMORY_SIZE))
+}
 
 /// The primary context of each leased device, retained until this is dropped.
 ///
@@ -30,7 +39,7 @@ pub struct ContextSettings(Vec<DeviceSettings>);
 struct DeviceSettings {
     id: Option<u64>,
     flags: u32,
-    limits: [Option<usize>; LIMITS.len()],
+    limits: Vec<Option<usize>>,
     cache_config: Option<i32>,
     pool: Option<Pool>,
     pool_settings: Option<([Option<i32>; 3], Option<u64>)>,
@@ -99,7 +108,9 @@ impl Contexts {
             all.push(DeviceSettings {
                 id: cuda.context_id(held.context).ok(),
                 flags,
-                limits: LIMITS.map(|limit| cuda.limit(limit).ok()),
+                limits: settable_limits(cuda.version().unwrap_or(i32::MAX))
+                    .map(|limit| cuda.limit(limit).ok())
+                    .collect(),
                 cache_config: cuda.cache_config().ok(),
                 pool,
                 pool_settings: pool.map(|pool| {

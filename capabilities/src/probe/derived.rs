@@ -41,7 +41,28 @@ fn architecture((major, minor): (u32, u32)) -> String {
         (8, 9) => "ada",
         (9, 0) => "hopper",
         (10, 0 | 1 | 3) | (11, 0) | (12, 0 | 1) => "blackwell",
+        (10, 7) => "rubin",
         _ => return format!("sm_{major}{minor}"),
     };
     name.to_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::architecture;
+    use crate::Condition;
+
+    #[test]
+    fn every_target_of_cuda_13_5_has_a_name_that_conditions_know() {
+        let targets = [
+            30, 32, 35, 37, 50, 52, 53, 60, 61, 62, 70, 72, 75, 80, 86, 87, 89, 90, 100, 103, 107,
+            110, 120, 121,
+        ];
+        for target in targets {
+            let name = architecture((target / 10, target % 10));
+            assert!(!name.starts_with("sm_"), "{name}");
+            assert_eq!(format!("gpu.arch == {name}").parse::<Condition>().err(), None);
+        }
+        assert_eq!(architecture((10, 7)), "rubin");
+    }
 }

@@ -30,7 +30,7 @@ pub struct Context {
     pub device: Device,
     pub memory: Memory,
     id: u64,
-    limits: [usize; 7],
+    limits: [usize; 11],
     cache_config: c_int,
     peers: BTreeSet<usize>,
 }
@@ -102,7 +102,7 @@ fn create(device: Device) -> Status<Context> {
         device,
         memory,
         id: NEXT_ID.fetch_add(1, Relaxed),
-        limits: [1024, 1 << 20, 8 << 20, 2, 2048, 64, 0],
+        limits: [1024, 1 << 20, 8 << 20, 2, 2048, 64, 0, 0, 0, 1, 0],
         cache_config: 0,
         peers: BTreeSet::new(),
     })
