@@ -34,6 +34,22 @@ fn each_machine_is_what_its_name_says() {
 }
 
 #[test]
+fn each_machine_has_its_published_figures() {
+    let cases: [(&str, &[&str]); _] = [
+        ("gpu.sm == 7.5 && gpu.memory == 15110MiB", &["t4", "two-gpus"]),
+        ("gpu.sm == 8.9 && gpu.memory == 22518MiB", &["l4"]),
+        ("gpu.memory == 19968MiB && gpu.multiprocessor_count == 14", &["a100-mig"]),
+        ("gpu.sm == 8.0 && gpu.memory == 81920MiB", &["vgpu"]),
+        ("gpu.sm == 8.7 && gpu.memory == 15657MiB", &["orin"]),
+        ("gpu.memory == 97280MiB && gpu.multiprocessor_count == 132", &["gh200"]),
+        ("gpu.memory == 122570MiB && gpu.multiprocessor_count == 48", &["gb10"]),
+    ];
+    for (condition, names) in cases {
+        assert_eq!(machines_where(condition, Truth::True), names, "{condition}");
+    }
+}
+
+#[test]
 fn a_fact_with_no_source_is_undecided() {
     assert_eq!(machines_where("gpu.concurrent_managed_access", Truth::Undecided), ["vgpu"]);
     assert_eq!(machines_where("gpu.sm >= 7.0", Truth::Undecided), ["windows-tcc", "windows-mcdm"]);
