@@ -18,10 +18,19 @@ defaults:
 
 jobs:
   build:
-    runs-on: ubuntu-22.04
+    runs-on: ubuntu-24.04
+    # What is built here needs this system's glibc, or a later one, on every GPU runner. This image
+    # has 2.28, against 2.39 on ubuntu-24.04. Another will do if no runner has an older glibc.
+    container: almalinux:8
     outputs:
       lanes: ${{ steps.lanes.outputs.lanes }}
     steps:
+      - name: Install the compilers
+        run: |
+          dnf install --assumeyes gcc gcc-c++ git jq make tar
+          curl --proto '=https' --silent --show-error --fail https://sh.rustup.rs |
+            sh -s -- -y --profile minimal
+          echo "$HOME/.cargo/bin" >> "$GITHUB_PATH"
       - uses: actions/checkout@v6
       - name: Install the tools
         run: |
@@ -81,7 +90,7 @@ jobs:
   report:
     needs: [build, test]
     if: always()
-    runs-on: ubuntu-22.04
+    runs-on: ubuntu-24.04
     steps:
       - uses: actions/checkout@v6
       - uses: actions/download-artifact@v7
