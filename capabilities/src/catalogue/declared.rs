@@ -1,9 +1,9 @@
 //! The facts that are not plain CUDA device attributes.
 
-use super::Group::{Custom, Device, Graphics, Host, Partitioning, Software, Stack};
+use super::Group::{Binary, Custom, Device, Graphics, Host, Partitioning, Software, Stack};
 use super::Source::{Cuda, Egl, Nvml, System};
 use super::Type::{Bool, Int, Size, Text, Version, Word};
-use super::VersionCall::{Nccl, Pair, Property, Thousands};
+use super::VersionCall::{Nccl, NvJitLink, Nvvm, Pair, Property, Thousands};
 use super::{Group, Library, Source, Spec, Type, VersionCall};
 
 const fn fact(
@@ -25,8 +25,23 @@ const fn library(
     fact(Software, name, Type::Library, Source::Library(Library { base_name, version }), meaning)
 }
 
-const ARCHITECTURES: &[&str] =
-    &["kepler", "maxwell", "pascal", "volta", "turing", "ampere", "ada", "hopper", "blackwell"];
+const ARCHITECTURES: &[&str] = &[
+    "kepler",
+    "maxwell",
+    "pascal",
+    "volta",
+    "turing",
+    "ampere",
+    "ada",
+    "hopper",
+    "blackwell",
+    "rubin",
+];
+
+/// The word that a stored machine or condition means. gpugate 0.1.0 had no name for Rubin.
+pub(crate) fn current_word(word: String) -> String {
+    if word == "sm_107" { "rubin".to_owned() } else { word }
+}
 
 // These are in the order of NVML's numbers for them, which for MIG start at `disabled`.
 pub(crate) const MIG_MODES: &[&str] = &["unsupported", "disabled", "enabled"];
@@ -67,8 +82,8 @@ pub(super) static DECLARED: &[Spec] = &[
 
     library("lib.cudart", "cudart", Thousands("cudaRuntimeGetVersion"), "The CUDA runtime"),
     library("lib.nvrtc", "nvrtc", Pair("nvrtcVersion"), "NVRTC, the run-time compiler"),
-    library("lib.nvjitlink", "nvJitLink", Pair("nvJitLinkVersion"), "The nvJitLink linker"),
-    library("lib.nvvm", "nvvm", Pair("nvvmVersion"), "The NVVM compiler library"),
+    library("lib.nvjitlink", "nvJitLink", NvJitLink, "The nvJitLink linker"),
+    library("lib.nvvm", "nvvm", Nvvm, "The NVVM compiler library. Its version is that of its CUDA release, as in 12.9"),
     library("lib.nvfatbin", "nvfatbin", Pair("nvFatbinVersion"), "The nvFatbin library"),
     library("lib.cufile", "cufile", Thousands("cuFileGetVersion"), "cuFile, for GPUDirect Storage"),
     library("lib.cublas", "cublas", Property("cublasGetProperty"), "cuBLAS"),
@@ -81,8 +96,10 @@ pub(super) static DECLARED: &[Spec] = &[
     library("lib.nccl", "nccl", Nccl, "NCCL"),
     fact(Software, "tool", Bool, Source::Tool, "This program is on the `PATH`"),
     fact(Software, "header", Bool, Source::Header, "This header is in a CUDA toolkit, on `CPATH` or in `/usr/include`"),
-    fact(Software, "env", Bool, Source::Env, "This environment variable is set"),
+    fact(Software, "env", Bool, Source::Env, "This environment variable is set. Its value can be compared with text, and is never stored"),
     fact(Software, "filesystem", Text, Source::Filesystem, "The type of the file system that holds this path, as in 'ext4'"),
+
+    fact(Binary, "build", Word(&["debug", "release"]), Source::CargoProfile, "`release` if its cargo profile is `release` or inherits from that, and otherwise `debug`"),
 
     fact(Custom, "custom", Bool, Source::Custom, "A `#[gpugate::fact]` function, or a named condition"),
 ];

@@ -82,6 +82,9 @@ impl Scope<'_> {
             Expr::Holds(fact) => {
                 self.with_value(fact, |value| (*value != Value::Bool(false)).into())
             }
+            Expr::Differs { equality, .. } => {
+                !self.with_value(equality, |value| (*value == Value::Bool(true)).into())
+            }
             Expr::Compare(fact, Operator::NotEqual, operand) => {
                 !self.compare(fact, Operator::Equal, operand)
             }

@@ -3,6 +3,7 @@
 use super::lex::{Token, TokenKind};
 use super::syntax::{Literal, Operator};
 use crate::catalogue::Type;
+use crate::catalogue::declared::current_word;
 use crate::fact::quoted;
 use crate::{Diagnostic, Fact, Size, Value, Version, did_you_mean, nearest};
 
@@ -41,6 +42,22 @@ pub(super) fn literal(
     }
 }
 
+/// The text that a variable's value is compared with.
+pub(super) fn variable_value(variable: &Fact, token: &Token<'_>) -> Result<String, Diagnostic> {
+    let error = |message: String| Diagnostic::new(message, token.span.clone());
+    match &token.kind {
+        TokenKind::Quoted(text) if text.contains('\0') => {
+            Err(error(format!("`{variable}` cannot hold a NUL character")).hint("remove it"))
+        }
+        TokenKind::Quoted(text) => Ok(text.clone()),
+        TokenKind::Word("env") => Err(error("two variables cannot be compared".to_owned())
+            .hint("compare each with text in quotes")),
+        TokenKind::Word(word) => Err(error(format!("`{variable}` cannot be {word}"))
+            .hint(format!("text goes in quotes: {}", quoted(word)))),
+        _ => Err(error("expected text in quotes".to_owned())),
+    }
+}
+
 fn integer(text: &str) -> Option<Value> {
     text.parse().map(Value::Int).or_else(|_| text.parse::<Size>().map(Value::Size)).ok()
 }
@@ -64,7 +81,7 @@ fn version(fact: &Fact, text: &str, max_major: u32, parts: usize) -> Result<Valu
 
 /// A word that this release does not know is accepted in quotes, unless it looks like a typo.
 fn word(text: &str, words: &[&str], is_quoted: bool) -> Result<Value, String> {
-    let word = text.to_lowercase();
+    let word = current_word(text.to_lowercase());
     let is_new = is_quoted && nearest(&word, words.iter().copied()).is_none();
     if is_new || words.contains(&word.as_str()) {
         Ok(Value::Text(word))

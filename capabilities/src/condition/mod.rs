@@ -1,5 +1,6 @@
 //! The condition language.
 
+mod argument;
 mod checked;
 mod decide;
 mod lex;

@@ -5,6 +5,7 @@
 
 use std::collections::BTreeMap;
 use std::ffi::{CStr, c_char, c_int, c_void};
+use std::path::PathBuf;
 use std::sync::{Mutex, MutexGuard, OnceLock};
 
 use super::library::output;
@@ -114,10 +115,11 @@ fn tally() -> MutexGuard<'static, Tally> {
 pub struct WorkCounter(());
 
 impl WorkCounter {
-    /// Starts counting, or says why that cannot be done.
-    pub fn start() -> Result<Self, String> {
+    /// Starts counting, or says why that cannot be done. CUPTI is looked for on the library path
+    /// and then in `folders`.
+    pub fn start(folders: &[PathBuf]) -> Result<Self, String> {
         static STARTED: OnceLock<Result<WorkCounter, String>> = OnceLock::new();
-        STARTED.get_or_init(subscribe).clone()
+        STARTED.get_or_init(|| subscribe(folders)).clone()
     }
 
     /// The work since the last call.
@@ -140,8 +142,8 @@ impl WorkCounter {
     }
 }
 
-fn subscribe() -> Result<WorkCounter, String> {
-    let library = toolkit::open_cupti().ok_or(
+fn subscribe(folders: &[PathBuf]) -> Result<WorkCounter, String> {
+    let library = toolkit::open("cupti", folders).ok_or(
         "CUPTI was not found. It comes with the CUDA toolkit: put its folder on the library path",
     )?;
     let calls = Calls::find(library);

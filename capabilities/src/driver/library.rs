@@ -71,7 +71,8 @@ macro_rules! entry_points {
                 unsafe { Self { $($name: library.function(stringify!($name)),)* } }
             }
 
-            $(unsafe fn $name(&self, $($argument: $type),*) -> $crate::driver::library::Status {
+            $(#[allow(clippy::too_many_arguments)] // The driver chose them.
+            unsafe fn $name(&self, $($argument: $type),*) -> $crate::driver::library::Status {
                 // SAFETY: the caller vouches for the arguments.
                 let code = self.$name.map(|call| unsafe { call($($argument),*) });
                 $crate::driver::library::Status::of(stringify!($name), code)

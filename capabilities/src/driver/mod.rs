@@ -9,9 +9,11 @@ pub(crate) mod cuda;
 mod cupti;
 pub(crate) mod egl;
 mod error;
+mod file_names;
 mod gauge;
 mod id;
 pub(crate) mod nvml;
+mod nvvm;
 pub(crate) mod toolkit;
 mod trial;
 

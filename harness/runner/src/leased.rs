@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::sync::{OnceLock, RwLock};
 use std::time::{Duration, Instant};
 
-use gpugate_capabilities::driver::{Contexts, CudaError, DeviceId, MemoryMeter};
+use gpugate_capabilities::driver::{Contexts, CudaError, DeviceGauge, DeviceId};
 use gpugate_engine::protocol::LeasedDevice;
 
 use crate::device::{Device, LazyMachine};
@@ -26,7 +26,7 @@ pub(crate) struct LeasedDevices {
     pub ids: Vec<DeviceId>,
     /// None if there is no device.
     pub contexts: Option<Contexts>,
-    meter: OnceLock<Option<MemoryMeter>>,
+    gauges: OnceLock<Option<Vec<DeviceGauge>>>,
 }
 
 impl LeasedDevices {
@@ -58,13 +58,19 @@ impl LeasedDevices {
             leased.iter().enumerate().map(device).collect()
         };
         let devices = contexts.as_ref().map(describe).unwrap_or_default();
-        Ok(Box::leak(Box::new(Self { machine, devices, ids, contexts, meter: OnceLock::new() })))
+        Ok(Box::leak(Box::new(Self { machine, devices, ids, contexts, gauges: OnceLock::new() })))
     }
 
     /// The most that this process holds on any one of the devices, unless NVML does not show that.
     pub fn own_memory(&self) -> Option<u64> {
-        let meter = self.meter.get_or_init(|| MemoryMeter::open(&self.ids).ok());
-        meter.as_ref()?.held_by(std::process::id())
+        let open = || self.ids.iter().map(|&id| DeviceGauge::open(id).ok()).collect();
+        let held = |gauge: &DeviceGauge| {
+            let own = gauge.processes().into_iter().find(|p| p.pid == std::process::id());
+            own.map(|process| process.bytes)
+        };
+        let each: Option<Vec<_>> =
+            self.gauges.get_or_init(open).as_ref()?.iter().map(held).collect();
+        each?.into_iter().max()
     }
 
     /// The devices of the running test.

@@ -1,5 +1,6 @@
 //! `gpugate probe` and `gpugate facts` on fake machines.
 
+mod build;
 mod check;
 mod diff;
 mod egl;
@@ -12,6 +13,8 @@ mod platforms;
 mod software;
 mod stack;
 mod table;
+mod toolkits;
+mod variables;
 
 use std::process::Command;
 
