@@ -61,7 +61,9 @@ impl fmt::Display for Value {
 }
 
 /// An amount of memory, in bytes.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize,
+)]
 pub struct Size(pub u64);
 
 const UNITS: [(&str, u64); 9] = [

@@ -82,10 +82,12 @@ fn each_changed_setting_is_seen() {
             ("cuCtxSetLimit", [0, 4096, 0], "a context limit"),
             ("cuCtxSetCacheConfig", [1, 0, 0], "the cache configuration"),
             ("cuDevicePrimaryCtxSetFlags_v2", [1, 4, 0], "the context's flags"),
-            ("cuMemPoolSetAttribute", [2, 4, address_of(&mut threshold)], "a memory pool setting"),
             ("cuCtxEnablePeerAccess", [2, 0, 0], "peer access"),
             ("cuDevicePrimaryCtxReset_v2", [1, 0, 0], "the primary context"),
         ];
+        let pools = contexts.settings().unwrap().pools();
+        call("cuMemPoolSetAttribute", [2, 4, address_of(&mut threshold)]);
+        assert_ne!(contexts.settings().unwrap().pools(), pools);
         for (name, arguments, expected) in changes {
             let before = contexts.settings().unwrap();
             assert_eq!(before.difference(&contexts.settings().unwrap()), None);

@@ -1,4 +1,4 @@
-"""Fetches published crates into the build folder, and builds their tests with and without gpugate."""
+"""Fetches published crates, and builds their tests with and without gpugate."""
 
 import json
 import os

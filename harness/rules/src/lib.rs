@@ -21,7 +21,7 @@ pub use marker::{ExpectedFailure, Failure, GpuCount, Marker, Place, Rule, Tier};
 pub use pattern_index::PatternIndex;
 pub use plan::{FlakyRule, Guards, Placement, Plan, Planner, Reason, RunPlan, Step, XfailRule};
 pub use record::{
-    Measurements, PlanRecord, Planned, ProblemKind, ProblemRecord, Record, RecordFormat,
+    Activity, Measurements, PlanRecord, Planned, ProblemKind, ProblemRecord, Record, RecordFormat,
     ResultRecord, SealRecord, Shard, StartRecord, SuiteRecord,
 };
 pub use skiplist::{Entry, EntrySpans, Pattern, PatternMatch, Skiplist, Table};

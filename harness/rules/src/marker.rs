@@ -5,7 +5,7 @@ use std::num::NonZeroU32;
 use std::sync::Arc;
 use std::time::Duration;
 
-use gpugate_capabilities::Condition;
+use gpugate_capabilities::{Condition, Size};
 use serde::{Deserialize, Serialize};
 
 use crate::Bug;
@@ -60,6 +60,15 @@ pub enum Marker {
     Isolated,
     /// Never overlap with another test that gives this name.
     Serial(String),
+    /// The most device memory that the body holds at once.
+    Memory {
+        /// How much.
+        peak: Size,
+        /// The condition that a device has that much.
+        fits: Condition,
+    },
+    /// A pass whose output holds this text is a skip.
+    SkipMessage(String),
     /// The body faults the device on purpose.
     ExpectFault,
     /// Kill the body after this long.
@@ -188,15 +197,19 @@ pub struct Rule {
 impl Rule {
     /// Its conditions.
     pub fn conditions(&self) -> impl Iterator<Item = &Condition> {
-        let required = match &self.marker {
-            Marker::Requires(condition) => Some(condition),
-            _ => None,
-        };
-        required.into_iter().chain(&self.when)
+        self.marker.requirement().into_iter().chain(&self.when)
     }
 }
 
 impl Marker {
+    /// What a device must satisfy for the test to run on it.
+    pub fn requirement(&self) -> Option<&Condition> {
+        match self {
+            Self::Requires(condition) | Self::Memory { fits: condition, .. } => Some(condition),
+            _ => None,
+        }
+    }
+
     /// The bug that it waits on.
     pub fn bug(&self) -> Option<&Bug> {
         match self {
@@ -236,6 +249,8 @@ impl fmt::Display for Marker {
             Self::Exclusive => f.write_str("exclusive"),
             Self::Isolated => f.write_str("isolated"),
             Self::Serial(name) => write!(f, "serial = {name:?}"),
+            Self::Memory { peak, .. } => write!(f, "memory = {peak}"),
+            Self::SkipMessage(text) => write!(f, "skip_message = {text:?}"),
             Self::ExpectFault => f.write_str("expect_fault"),
             Self::Timeout(limit) => write!(f, "timeout = {}", humantime::format_duration(*limit)),
             Self::LeakCheck => f.write_str("leak_check"),

@@ -4,7 +4,7 @@
 use std::num::NonZeroU32;
 use std::time::Duration;
 
-use gpugate_capabilities::{Condition, Diagnostic, did_you_mean};
+use gpugate_capabilities::{Condition, Diagnostic, Size, did_you_mean};
 use serde::{Deserialize, Serialize};
 
 use crate::{Bug, ExpectedFailure, Failure, GpuCount, Marker};
@@ -20,7 +20,7 @@ const DEFAULT_ATTEMPTS: u32 = 3;
 pub const MARKERS: &[&str] = &[
     "requires", "gpus", "peers", "same_model", "each_gpu", "skip", "xfail", "flaky", "threads",
     "max_threads", "thread_unsafe", "exclusive", "isolated", "expect_fault", "timeout",
-    "leak_check", "run_ignored", "uncovered", "serial",
+    "leak_check", "run_ignored", "uncovered", "serial", "memory", "skip_message",
 ];
 
 /// The keys that the marker of this name takes inside its parentheses.
@@ -107,6 +107,8 @@ impl<S: Clone> Field<S> {
             "timeout" => Some(Marker::Timeout(self.duration()?)),
             "uncovered" => Some(Marker::Uncovered(self.text()?)),
             "serial" => Some(Marker::Serial(self.text()?)),
+            "memory" => Some(self.memory()?),
+            "skip_message" => Some(Marker::SkipMessage(self.text()?)),
             "peers" => flag(Marker::Peers)?,
             "same_model" => flag(Marker::SameModel)?,
             "each_gpu" => flag(Marker::EachGpu)?,
@@ -234,6 +236,16 @@ impl<S: Clone> Field<S> {
     fn duration(&self) -> FieldResult<Duration, S> {
         let duration = self.text().ok().and_then(|text| parse_duration(&text).ok());
         duration.ok_or_else(|| self.expected("a time with its unit, as in \"30s\" or \"2m\""))
+    }
+
+    fn memory(&self) -> FieldResult<Marker, S> {
+        let read = |text: String| {
+            let text = text.replace(' ', "");
+            let peak = text.parse().ok().filter(|peak| *peak > Size(0))?;
+            Some(Marker::Memory { peak, fits: format!("gpu.memory >= {text}").parse().ok()? })
+        };
+        let marker = self.text().ok().and_then(read);
+        marker.ok_or_else(|| self.expected("a size with its unit, as in \"9GiB\" or \"512MiB\""))
     }
 
     fn bug(&self) -> FieldResult<Bug, S> {

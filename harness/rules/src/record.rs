@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use gpugate_capabilities::{FormatVersion, Machine};
+use gpugate_capabilities::{FormatVersion, Machine, Size};
 use serde::{Deserialize, Serialize};
 
 use crate::{BinaryId, Bug, Diagnosis, Judgement, Plan, Reason, TestSet, Timestamp, WorkerRecord};
@@ -14,6 +14,7 @@ pub type RecordFormat = FormatVersion<2>;
 /// One line of a record file.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[allow(clippy::large_enum_variant, reason = "most lines are results, the largest")]
 pub enum Record {
     /// `gpugate run` began. If no seal follows, it was killed.
     Start(StartRecord),
@@ -197,6 +198,40 @@ pub struct Measurements {
     /// How many times each copy was to run, if more than once.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub iterations: Option<u32>,
+    /// The most memory that its process held on one device while it ran, with its context and any
+    /// cache. It is sampled, so a test that lasts under a few milliseconds may have none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub peak_memory: Option<Size>,
+    /// What it gave a device to do, if the run asked for that.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub activity: Option<Activity>,
+}
+
+/// What a test gave a device to do.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Activity {
+    /// Its driver calls were counted, on every thread of its process.
+    Measured {
+        /// The kernels and graphs that it launched.
+        launches: u64,
+        /// Its copies and fills.
+        copies: u64,
+        /// The most that it had allocated at once.
+        peak_memory: Size,
+    },
+    /// They could not be counted, for this reason.
+    Unwatched(String),
+}
+
+impl Activity {
+    /// Whether it launched or copied anything, if that is known.
+    pub fn did_work(&self) -> Option<bool> {
+        match self {
+            Self::Measured { launches, copies, .. } => Some(launches + copies > 0),
+            Self::Unwatched(_) => None,
+        }
+    }
 }
 
 /// A failure of the run that no entry can excuse, and that should get none.
@@ -216,6 +251,10 @@ pub struct ProblemRecord {
 pub enum ProblemKind {
     /// A process that several tests had shared crashed, or hung as it exited.
     SharedProcessDied,
+    /// A device stopped working, and was taken out of the run.
+    SickDevice,
+    /// Other processes held so much of a device's memory that tests could not run.
+    FullDevice,
 }
 
 impl fmt::Display for ProblemRecord {

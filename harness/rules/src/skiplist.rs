@@ -52,7 +52,7 @@ impl Table {
             Self::Mark => &[
                 "reason", "when", "peers", "same_model", "each_gpu", "threads", "max_threads",
                 "thread_unsafe", "exclusive", "isolated", "expect_fault", "timeout", "leak_check",
-                "uncovered", "serial",
+                "uncovered", "serial", "memory", "skip_message",
             ],
             _ => crate::notation::arguments(self.name()),
         };

@@ -19,6 +19,9 @@ pub enum Outcome {
     /// It never started, or the harness could not let it go on, for this reason.
     /// Nothing excuses that.
     NotRun(String),
+    /// It failed or could not start because its device is sick or full, as this says.
+    /// Nothing excuses that.
+    MachineFailure(String),
     /// It was cut off from outside, as by nextest's timeout or Ctrl-C. Nothing excuses that.
     Interrupted,
 }
@@ -157,8 +160,10 @@ impl Judgement {
 
     /// Cuts the middle out of any text that is too long to keep. Judge before doing this.
     pub fn shorten(&mut self) {
-        if let Outcome::Skipped(text) | Outcome::Failed(_, text) | Outcome::NotRun(text) =
-            &mut self.outcome
+        if let Outcome::Skipped(text)
+        | Outcome::Failed(_, text)
+        | Outcome::NotRun(text)
+        | Outcome::MachineFailure(text) = &mut self.outcome
         {
             shorten(text);
         }
@@ -174,9 +179,10 @@ impl Judgement {
     pub fn message(&self) -> String {
         let outcome = match &self.outcome {
             Outcome::Passed => None,
-            Outcome::Skipped(text) | Outcome::Failed(_, text) | Outcome::NotRun(text) => {
-                Some(text.as_str())
-            }
+            Outcome::Skipped(text)
+            | Outcome::Failed(_, text)
+            | Outcome::NotRun(text)
+            | Outcome::MachineFailure(text) => Some(text.as_str()),
             Outcome::Interrupted => Some("the test was stopped from outside before it ended"),
         };
         let diagnosis = self.diagnosis.as_ref().map(Diagnosis::to_string);
@@ -244,7 +250,7 @@ pub fn judge(run: &RunPlan, placement: &Placement, attempt: &Attempt) -> Judgeme
     if let Some(skip) = &run.recheck {
         let (verdict, note) = match worst.outcome {
             Outcome::Passed => (Verdict::SkipNotNeeded, "it passes, so this skip can go"),
-            Outcome::NotRun(_) | Outcome::Interrupted => return worst,
+            Outcome::NotRun(_) | Outcome::MachineFailure(_) | Outcome::Interrupted => return worst,
             _ => (Verdict::Skip, "this skip is still needed"),
         };
         let judgement = Judgement { verdict, ..worst };
@@ -276,7 +282,9 @@ fn judge_one(placement: &Placement, outcome: Outcome, fault: Option<&str>) -> Ju
     let (kind, message) = match &outcome {
         Outcome::Passed => return Judgement::new(Verdict::Pass, outcome),
         Outcome::Skipped(_) => return Judgement::new(Verdict::Skip, outcome),
-        Outcome::NotRun(_) | Outcome::Interrupted => return Judgement::new(Verdict::Fail, outcome),
+        Outcome::NotRun(_) | Outcome::MachineFailure(_) | Outcome::Interrupted => {
+            return Judgement::new(Verdict::Fail, outcome);
+        }
         Outcome::Failed(kind, message) => (*kind, message),
     };
     let covering = placement.xfails.iter().find(|XfailRule { expected, .. }| {

@@ -59,8 +59,10 @@ pub fn declaration<'a>(matrix: &Matrix<'a>, row: usize) -> Option<&'a Rule> {
 
 /// A single rule that keeps the test from running on every machine, if there is one.
 pub fn obstacle<'a>(matrix: &Matrix<'a>, row: usize) -> Option<&'a Rule> {
-    matrix.tests[row].rules.iter().copied().find(|rule| match rule.marker {
-        Marker::Requires(_) => truths(matrix, row, rule).iter().all(|it| *it == Truth::False),
+    matrix.tests[row].rules.iter().copied().find(|rule| match &rule.marker {
+        marker if marker.requirement().is_some() => {
+            truths(matrix, row, rule).iter().all(|it| *it == Truth::False)
+        }
         Marker::Skip { .. } => truths(matrix, row, rule).iter().all(|it| *it == Truth::True),
         Marker::Gpus(count) => {
             let index = matrix.tests[row].binary_index;

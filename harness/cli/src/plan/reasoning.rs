@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use gpugate_capabilities::Truth;
-use gpugate_rules::{Marker, Place, Step};
+use gpugate_rules::{Place, Step};
 use serde::Serialize;
 
 use super::machines::PlanMachine;
@@ -31,8 +31,8 @@ pub fn explanations<'a>(
     let explain = |Step { rule, device, truth, evidence }| {
         let outcome = match (truth, &rule.marker) {
             (Truth::Undecided, _) => "undecided",
-            (Truth::True, Marker::Requires(_)) => "met",
-            (Truth::False, Marker::Requires(_)) => "not met",
+            (Truth::True, marker) if marker.requirement().is_some() => "met",
+            (Truth::False, marker) if marker.requirement().is_some() => "not met",
             (Truth::True, _) => "applies",
             (Truth::False, _) => "does not apply",
         };

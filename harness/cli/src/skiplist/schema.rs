@@ -104,6 +104,11 @@ fn of_a_key(key: &str) -> Json {
         "timeout" => (like("^\\s*[0-9].*[^0-9\\s]\\s*$"), "A time limit, such as \"30s\"."),
         "leak_check" => (flag(), "Fail if device memory stays allocated."),
         "serial" => (text(), "Tests that give the same name here never overlap."),
+        "memory" => (
+            like("^\\s*[0-9].*[Bb]\\s*$"),
+            "The most device memory that a test holds at once, such as \"9GiB\".",
+        ),
+        "skip_message" => (text(), "A pass whose output holds this text is a skip."),
         "uncovered" => (text(), "Why it is fine that no lane runs the test."),
         _ => unreachable!("the reader takes `{key}`, and the schema does not describe it"),
     };

@@ -260,7 +260,7 @@ fn unit_tests_in_src_run_or_fail_but_never_vanish() {
     let source = "#[cfg(test)]\ngpugate::main!();\n#[cfg(test)]\nmod tests {
         #[gpugate::gpu_test]\nfn unit(gpu: gpugate::Gpu) { assert!(gpu.memory() > 0) }\n}";
     let project = Project::new("run-unit").file("src/lib.rs", source).on(&Scenario::h100());
-    gpugate(&project, "run").exited(100).says("needs `harness = false`");
+    gpugate(&project, "run").exited(100).says("give its target `harness = false`");
     let project = project.manifest("[lib]\nharness = false\n");
     let results = gpugate(&project, "run").exited(0).results();
     assert_eq!(

@@ -99,7 +99,7 @@ fn a_plain_test_passes_only_if_it_ran_as_its_entry_asks() {
     let project = Project::new("wrap-false").file("src/lib.rs", source);
     let project = project.file("skiplists/a.toml", list).on(&Scenario::h100());
     let ran = gpugate(&project, "run");
-    ran.exited(100).says("Red: 3 failed").says("`leak_check` needs a `#[gpu_test]`");
+    ran.exited(100).says("Red: 3 failed").says("`leak_check` needs gpugate's runner");
 }
 
 #[test]

@@ -90,7 +90,7 @@ pub(crate) fn prepare(
         iterations: settings.iterations,
         start_limit: settings.probe_timeout.max(LEAST_START_LIMIT),
         nesting,
-        records: recorded_in.map(|run| RecordFile::path(&workspace.output(&settings), run)),
+        records: None,
     };
     let mut machine = probe.machine;
     if let Some(build) = needed.get(&Fact::known("build")) {
@@ -105,6 +105,9 @@ pub(crate) fn prepare(
         read_custom_facts(&suite, &mut machine, &needed, settings.probe_timeout)?;
         suite.set_machine(&machine, names);
     }
+
+    // Only now, since a record file starts with the suite, and the facts' workers came before that.
+    suite.records = recorded_in.map(|run| RecordFile::path(&workspace.output(&settings), run));
 
     let planner = Planner { machine: &machine, names, harness };
     let guards = Guards { expect, lane: lane.as_ref() };

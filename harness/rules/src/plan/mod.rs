@@ -11,7 +11,7 @@ use std::fmt;
 use std::num::NonZeroU32;
 use std::time::Duration;
 
-use gpugate_capabilities::Fact;
+use gpugate_capabilities::{Fact, Size};
 pub use guards::Guards;
 pub use planner::{Planner, Step};
 use serde::{Deserialize, Serialize};
@@ -92,6 +92,12 @@ pub struct RunPlan {
     /// The names under which it must not overlap with other tests, in order.
     #[serde(skip_serializing_if = "is_default")]
     pub serial: Vec<String>,
+    /// The most device memory that it says it holds at once.
+    #[serde(skip_serializing_if = "is_default")]
+    pub memory: Option<Size>,
+    /// The texts that turn a pass into a skip, if its output holds one.
+    #[serde(skip_serializing_if = "is_default")]
+    pub skip_messages: Vec<String>,
     /// Whether it must fault the device.
     #[serde(skip_serializing_if = "is_default")]
     pub expect_fault: bool,

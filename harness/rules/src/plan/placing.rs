@@ -11,9 +11,9 @@ impl Planner<'_> {
     fn eligibility<'r>(&self, rules: &[&'r Rule], device: Option<usize>) -> Eligibility<'r> {
         let mut worst = Eligibility { device, may_run: Truth::True, obstacle: None };
         for &rule in rules {
-            let may_run = match &rule.marker {
-                Marker::Requires(condition) => condition.decide(self.scope(device)),
-                Marker::Skip { .. } => !self.applies(rule, [device]),
+            let may_run = match (&rule.marker, rule.marker.requirement()) {
+                (_, Some(condition)) => condition.decide(self.scope(device)),
+                (Marker::Skip { .. }, _) => !self.applies(rule, [device]),
                 _ => continue,
             };
             // If two rules forbid the run, report the one that has a bug, whatever their order.

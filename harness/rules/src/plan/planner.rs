@@ -75,7 +75,10 @@ impl<'a> Planner<'a> {
         self.count(rules).is_some_and(|count| count.least > 0)
             || rules.iter().any(|rule| match &rule.marker {
                 Marker::Requires(condition) => self.concerns_gpu(condition),
-                Marker::Exclusive | Marker::LeakCheck | Marker::ExpectFault => true,
+                Marker::Exclusive
+                | Marker::LeakCheck
+                | Marker::ExpectFault
+                | Marker::Memory { .. } => true,
                 _ => false,
             })
     }
@@ -143,6 +146,10 @@ impl<'a> Planner<'a> {
             Marker::Serial(name) => Some(name.clone()),
             _ => None,
         });
+        let skip_messages = rules.iter().filter_map(|rule| match &rule.marker {
+            Marker::SkipMessage(text) => Some(text.clone()),
+            _ => None,
+        });
         if has(Marker::LeakCheck) && placements[0].devices.is_empty() {
             let why =
                 "`leak_check` cannot be made, as this test takes no device: give it `gpus = 1`";
@@ -151,6 +158,11 @@ impl<'a> Planner<'a> {
         Ok(Plan::Run(RunPlan {
             placements,
             serial: BTreeSet::from_iter(serial).into_iter().collect(),
+            skip_messages: BTreeSet::from_iter(skip_messages).into_iter().collect(),
+            memory: closest(&rules, |marker| match marker {
+                Marker::Memory { peak, .. } => Some(*peak),
+                _ => None,
+            }),
             each,
             threads: closest(&rules, |marker| match marker {
                 Marker::Threads(count) => Some(*count),

@@ -61,7 +61,9 @@ impl Planner<'_> {
             reason.text += if reported.is_empty() { "" } else { "; " };
             reported.push((&rule.place, seen));
             reason.text += &match (&rule.marker, evidence) {
-                (Marker::Requires(_), Some(evidence)) => format!("needs {evidence}"),
+                (marker, Some(evidence)) if marker.requirement().is_some() => {
+                    format!("needs {evidence}")
+                }
                 (Marker::Skip { reason, .. }, Some(evidence)) if truth == Truth::False => {
                     format!("{reason} (when {evidence})")
                 }
