@@ -95,6 +95,14 @@ impl PartialOrd for Fact {
     }
 }
 
+impl Spec {
+    /// How a condition names it: `gpu.sm`, `tool('NAME')` or `custom.NAME`.
+    pub fn usage(&'static self) -> String {
+        let with = |argument| Fact::with_argument(self, argument).to_string();
+        self.argument().map_or(self.name.to_owned(), with)
+    }
+}
+
 impl fmt::Display for Fact {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match (self.custom_name(), self.argument()) {

@@ -27,34 +27,17 @@ mod fact;
 mod machine;
 #[cfg(feature = "probe")]
 pub mod probe;
+mod serde_as_text;
 #[cfg(feature = "probe")]
 mod system;
 mod value;
 mod wildcard;
 
-pub use condition::{Condition, Evidence, MAX_DEPTH, MAX_LENGTH, Names, NamesError, Scope, Truth};
+pub use condition::{
+    Condition, Explanation, MAX_DEPTH, MAX_LENGTH, Names, NamesError, Scope, Truth,
+};
 pub use diagnostic::{Diagnostic, Severity, did_you_mean, nearest};
 pub use fact::{Fact, Facts, Reading};
 pub use machine::{Device, FormatVersion, Machine, Origin, Stack};
 pub use value::{Size, Value, Version};
 pub use wildcard::Wildcard;
-
-/// Implements serde's traits for a type through its `Display` and `FromStr`.
-#[doc(hidden)]
-#[macro_export]
-macro_rules! serde_as_text {
-    ($type:ty) => {
-        impl ::serde::Serialize for $type {
-            fn serialize<S: ::serde::Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
-                out.collect_str(self)
-            }
-        }
-
-        impl<'de> ::serde::Deserialize<'de> for $type {
-            fn deserialize<D: ::serde::Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-                let text: String = ::serde::Deserialize::deserialize(input)?;
-                text.parse().map_err(::serde::de::Error::custom)
-            }
-        }
-    };
-}

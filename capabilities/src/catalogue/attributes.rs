@@ -1,6 +1,6 @@
 //! Every `CUdevice_attribute`, under the name and number that `cuda.h` gives it.
 
-use super::{Group, Source, Spec, Type};
+use super::spec::{Group, Source, Spec, Type};
 
 const fn attribute(name: &'static str, ty: Type, number: i32) -> Spec {
     let meaning = "The CUDA device attribute of this name";

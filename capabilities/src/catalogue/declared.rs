@@ -1,10 +1,10 @@
 //! The facts that are not plain CUDA device attributes.
 
-use super::Group::{Binary, Custom, Device, Graphics, Host, Partitioning, Software, Stack};
-use super::Source::{Cuda, Egl, Nvml, System};
-use super::Type::{Bool, Int, Size, Text, Version, Word};
-use super::VersionCall::{Nccl, NvJitLink, Nvvm, Pair, Property, Thousands};
-use super::{Group, Library, Source, Spec, Type, VersionCall};
+use super::spec::Group::{Binary, Custom, Device, Graphics, Host, Partitioning, Software, Stack};
+use super::spec::Source::{Cuda, Egl, Nvml, System};
+use super::spec::Type::{Bool, Int, Size, Text, Version, Word};
+use super::spec::VersionCall::{Nccl, NvJitLink, Nvvm, Pair, Property, Thousands};
+use super::spec::{Group, Source, Spec, ToolkitLibrary, Type, VersionCall};
 
 const fn fact(
     group: Group,
@@ -22,7 +22,13 @@ const fn library(
     version: VersionCall,
     meaning: &'static str,
 ) -> Spec {
-    fact(Software, name, Type::Library, Source::Library(Library { base_name, version }), meaning)
+    fact(
+        Software,
+        name,
+        Type::Library,
+        Source::Library(ToolkitLibrary { base_name, version }),
+        meaning,
+    )
 }
 
 const ARCHITECTURES: &[&str] = &[

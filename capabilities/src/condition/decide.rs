@@ -50,7 +50,7 @@ pub struct Scope<'a> {
 
 /// Why a condition is true, false or undecided.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Evidence {
+pub struct Explanation {
     /// The part of the condition that decides it.
     pub clause: String,
     /// The readings that decide that part.
@@ -66,7 +66,7 @@ impl Condition {
     }
 
     /// The clause and the readings that decide it, or that leave it undecided.
-    pub fn explain(&self, scope: Scope<'_>) -> Evidence {
+    pub fn explain(&self, scope: Scope<'_>) -> Explanation {
         scope.explain(&self.0)
     }
 }
@@ -139,7 +139,7 @@ impl Scope<'_> {
         })
     }
 
-    fn explain(self, expr: &Expr) -> Evidence {
+    fn explain(self, expr: &Expr) -> Explanation {
         let truth = self.decide(expr);
         let clause = match expr {
             Expr::All(parts) if truth != Truth::True => {
@@ -156,7 +156,7 @@ impl Scope<'_> {
             })
         });
         let device = device.map(|index| self.machine.device_label(index));
-        Evidence { clause: clause.to_string(), seen, device }
+        Explanation { clause: clause.to_string(), seen, device }
     }
 
     /// Gathers the readings of the parts that have the same truth as `expr`, since those decide it.
@@ -190,7 +190,7 @@ impl Scope<'_> {
     }
 }
 
-impl Evidence {
+impl Explanation {
     /// The readings alone: `gpu.sm is 7.5 on GPU 0 (Tesla T4)`.
     pub fn readings(&self) -> String {
         let readings = self.seen.iter().map(|(fact, reading)| format!("{fact} {reading}"));
@@ -202,7 +202,7 @@ impl Evidence {
     }
 }
 
-impl fmt::Display for Evidence {
+impl fmt::Display for Explanation {
     /// `gpu.egl, which is false on GPU 0 (…)`, or `gpu.sm >= 8.0, where gpu.sm is 7.5 on GPU 0 (…)`.
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.seen[..] {

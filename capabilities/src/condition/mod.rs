@@ -10,6 +10,6 @@ mod parse;
 mod syntax;
 
 pub use checked::Condition;
-pub use decide::{Evidence, Scope, Truth};
+pub use decide::{Explanation, Scope, Truth};
 pub use names::{Names, NamesError};
 pub use parse::{MAX_DEPTH, MAX_LENGTH};

@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::cuda::{self, Context, Cuda, Device, Pool};
-use super::{CudaError, DeviceId, Failure};
+use super::cuda::{self, ContextHandle, Cuda, DeviceHandle, Pool};
+use super::{CallFailure, CudaError, DeviceId};
 
 /// The `CUlimit`s that a test can set, in a driver of this CUDA version. An older driver is not
 /// asked about a newer limit, since tools that watch it report each refused call.
@@ -27,8 +27,8 @@ pub struct Contexts {
 
 struct Held {
     ordinal: usize,
-    device: Device,
-    context: Context,
+    device: DeviceHandle,
+    context: ContextHandle,
     has_pools: bool,
     is_integrated: bool,
 }
@@ -81,7 +81,7 @@ impl Contexts {
         for id in ids {
             let ordinal = uuids.iter().position(|uuid| *uuid == id.uuid).ok_or_else(|| {
                 let answer = "no device with the UUID that the probe found".to_owned();
-                CudaError::new("cuDeviceGetUuid", Failure::Unexpected(answer))
+                CudaError::new("cuDeviceGetUuid", CallFailure::Unexpected(answer))
             })?;
             let device = devices[ordinal];
             let has_pools = cuda.attribute(device, cuda::MEMORY_POOLS_SUPPORTED) == Ok(1);

@@ -21,11 +21,11 @@ pub const MEMORY_POOLS_SUPPORTED: c_int = 115;
 
 /// A `CUdevice`.
 #[derive(Debug, Clone, Copy)]
-pub struct Device(c_int);
+pub struct DeviceHandle(c_int);
 
 /// A `CUcontext` that this process has retained.
 #[derive(Debug, Clone, Copy)]
-pub struct Context(usize);
+pub struct ContextHandle(usize);
 
 /// A `CUmemoryPool` that the driver gave.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -102,21 +102,21 @@ impl Cuda {
     }
 
     /// The devices, by ordinal.
-    pub fn devices(&self) -> Result<Vec<Device>> {
+    pub fn devices(&self) -> Result<Vec<DeviceHandle>> {
         // SAFETY: `out` points to an int.
         let count = output(|out| unsafe { self.calls.cuDeviceGetCount(out) })?;
         // SAFETY: `out` points to a `CUdevice`, which is an int.
         let device = |ordinal| output(|out| unsafe { self.calls.cuDeviceGet(out, ordinal) });
-        (0..count).map(|ordinal| device(ordinal).map(Device)).collect()
+        (0..count).map(|ordinal| device(ordinal).map(DeviceHandle)).collect()
     }
 
-    pub fn name(&self, device: Device) -> Result<String> {
+    pub fn name(&self, device: DeviceHandle) -> Result<String> {
         // SAFETY: `out` points to as many bytes as the length says.
         text(|out| unsafe { self.calls.cuDeviceGetName(out, 256, device.0) })
     }
 
     /// A MIG instance's own UUID, where the driver can give it.
-    pub fn uuid(&self, device: Device) -> Result<Uuid> {
+    pub fn uuid(&self, device: DeviceHandle) -> Result<Uuid> {
         // SAFETY: `out` points to a `CUuuid`, which is 16 bytes.
         let bytes = output(|out| unsafe {
             let older = || self.calls.cuDeviceGetUuid(out, device.0);
@@ -126,38 +126,39 @@ impl Cuda {
     }
 
     /// The UUID of the whole GPU, even for a MIG instance.
-    pub fn physical_uuid(&self, device: Device) -> Result<Uuid> {
+    pub fn physical_uuid(&self, device: DeviceHandle) -> Result<Uuid> {
         // SAFETY: as for `uuid`.
         output(|out| unsafe { self.calls.cuDeviceGetUuid(out, device.0) }).map(Uuid::from)
     }
 
-    pub fn total_memory(&self, device: Device) -> Result<usize> {
+    pub fn total_memory(&self, device: DeviceHandle) -> Result<usize> {
         // SAFETY: `out` points to a `size_t`.
         output(|out| unsafe { self.calls.cuDeviceTotalMem_v2(out, device.0) })
     }
 
-    pub fn attribute(&self, device: Device, number: c_int) -> Result<c_int> {
+    pub fn attribute(&self, device: DeviceHandle, number: c_int) -> Result<c_int> {
         // SAFETY: `out` points to an int.
         output(|out| unsafe { self.calls.cuDeviceGetAttribute(out, number, device.0) })
     }
 
-    pub fn reaches(&self, device: Device, peer: Device) -> Result<bool> {
+    pub fn reaches(&self, device: DeviceHandle, peer: DeviceHandle) -> Result<bool> {
         // SAFETY: `out` points to an int.
         Ok(output(|out| unsafe { self.calls.cuDeviceCanAccessPeer(out, device.0, peer.0) })? != 0)
     }
 
-    pub fn retain(&self, device: Device) -> Result<Context> {
+    pub fn retain(&self, device: DeviceHandle) -> Result<ContextHandle> {
         // SAFETY: `out` points to a handle.
-        output(|out| unsafe { self.calls.cuDevicePrimaryCtxRetain(out, device.0) }).map(Context)
+        output(|out| unsafe { self.calls.cuDevicePrimaryCtxRetain(out, device.0) })
+            .map(ContextHandle)
     }
 
-    pub fn release(&self, device: Device) -> Result<()> {
+    pub fn release(&self, device: DeviceHandle) -> Result<()> {
         // SAFETY: no pointer is passed.
         unsafe { self.calls.cuDevicePrimaryCtxRelease_v2(device.0) }.check()
     }
 
     /// The primary context's flags, or `None` if it is not active.
-    pub fn primary_flags(&self, device: Device) -> Result<Option<c_uint>> {
+    pub fn primary_flags(&self, device: DeviceHandle) -> Result<Option<c_uint>> {
         // SAFETY: the pointers are to an unsigned int and an int.
         let (flags, active) = outputs(|flags, active| unsafe {
             self.calls.cuDevicePrimaryCtxGetState(device.0, flags, active)
@@ -165,12 +166,12 @@ impl Cuda {
         Ok((active != 0).then_some(flags))
     }
 
-    pub fn set_current(&self, context: Context) -> Result<()> {
+    pub fn set_current(&self, context: ContextHandle) -> Result<()> {
         // SAFETY: a primary context's handle stays valid, even through a reset.
         unsafe { self.calls.cuCtxSetCurrent(context.0) }.check()
     }
 
-    pub fn context_id(&self, context: Context) -> Result<u64> {
+    pub fn context_id(&self, context: ContextHandle) -> Result<u64> {
         // SAFETY: the handle is valid, and `out` points to an unsigned long long.
         output(|out| unsafe { self.calls.cuCtxGetId(context.0, out) })
     }
@@ -190,7 +191,7 @@ impl Cuda {
         output(|out| unsafe { self.calls.cuCtxGetCacheConfig(out) })
     }
 
-    pub fn disable_peer_access(&self, peer: Context) -> Result<()> {
+    pub fn disable_peer_access(&self, peer: ContextHandle) -> Result<()> {
         // SAFETY: the handle is valid.
         unsafe { self.calls.cuCtxDisablePeerAccess(peer.0) }.check()
     }
@@ -201,7 +202,7 @@ impl Cuda {
         outputs(|free, total| unsafe { self.calls.cuMemGetInfo_v2(free, total) })
     }
 
-    pub fn current_pool(&self, device: Device) -> Result<Pool> {
+    pub fn current_pool(&self, device: DeviceHandle) -> Result<Pool> {
         // SAFETY: `out` points to a handle.
         output(|out| unsafe { self.calls.cuDeviceGetMemPool(out, device.0) }).map(Pool)
     }

@@ -6,7 +6,7 @@ use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
 use std::ptr::null_mut;
 
 use super::library::{Plain, Result, Status, output, outputs};
-use super::{DriverError, Failure, Library, Uuid};
+use super::{CallFailure, DriverError, Library, Uuid};
 
 pub const FILE: &str = "libEGL.so.1";
 
@@ -23,7 +23,7 @@ type QueryBinary =
 
 /// An `EGLDeviceEXT` that EGL gave.
 #[derive(Clone, Copy)]
-pub struct Handle(usize);
+pub struct EglHandle(usize);
 
 /// The loaded library.
 pub struct Egl {
@@ -44,12 +44,12 @@ impl Egl {
         // SAFETY: the name is a C string.
         let address = self.get_proc_address.map(|find| unsafe { find(name.as_ptr()) });
         let address = address.filter(|address| !address.is_null());
-        let missing = || DriverError::new(name.to_string_lossy(), Failure::NoEntryPoint);
+        let missing = || DriverError::new(name.to_string_lossy(), CallFailure::NoEntryPoint);
         // SAFETY: the caller vouches that `F` is a function pointer of the right type.
         Ok(unsafe { std::mem::transmute_copy(&address.ok_or_else(missing)?) })
     }
 
-    pub fn devices(&self) -> Result<Vec<Handle>> {
+    pub fn devices(&self) -> Result<Vec<EglHandle>> {
         const CALL: &str = "eglQueryDevicesEXT";
         // SAFETY: the type is the header's. With no list, the call writes only the count.
         let (query, count) = unsafe {
@@ -64,24 +64,27 @@ impl Egl {
         let filled = output(|out| status(CALL, unsafe { query(count, handles.as_mut_ptr(), out) }));
         handles.truncate(filled? as usize);
         if handles.contains(&usize::UNWRITTEN) {
-            return Err(DriverError::new(CALL, Failure::Unwritten));
+            return Err(DriverError::new(CALL, CallFailure::Unwritten));
         }
-        Ok(handles.into_iter().map(Handle).collect())
+        Ok(handles.into_iter().map(EglHandle).collect())
     }
 
-    pub fn extensions(&self, device: Handle) -> Result<String> {
+    pub fn extensions(&self, device: EglHandle) -> Result<String> {
         // SAFETY: the type is the header's, the handle is EGL's, and the answer is null or a C string.
         unsafe {
             let query: QueryString = self.extension(c"eglQueryDeviceStringEXT")?;
             let text = query(device.0, EXTENSIONS);
             if text.is_null() {
-                return Err(DriverError::new("eglQueryDeviceStringEXT", Failure::ReturnedFalse));
+                return Err(DriverError::new(
+                    "eglQueryDeviceStringEXT",
+                    CallFailure::ReturnedFalse,
+                ));
             }
             Ok(CStr::from_ptr(text).to_string_lossy().into_owned())
         }
     }
 
-    pub fn uuid(&self, device: Handle) -> Result<Uuid> {
+    pub fn uuid(&self, device: EglHandle) -> Result<Uuid> {
         // SAFETY: the type is the header's, the handle is EGL's, and `out` points to 16 bytes.
         let (bytes, _size) = unsafe {
             let query: QueryBinary = self.extension(c"eglQueryDeviceBinaryEXT")?;
@@ -93,7 +96,7 @@ impl Egl {
     }
 
     /// The device's CUDA ordinal under the mask. This costs a `cuInit`, and fails for a hidden GPU.
-    pub fn cuda_ordinal(&self, device: Handle) -> Result<usize> {
+    pub fn cuda_ordinal(&self, device: EglHandle) -> Result<usize> {
         // SAFETY: the type is the header's, the handle is EGL's, and `out` points to an `EGLAttrib`.
         let ordinal = unsafe {
             let query: QueryAttrib = self.extension(c"eglQueryDeviceAttribEXT")?;
@@ -104,5 +107,5 @@ impl Egl {
 }
 
 fn status(call: &'static str, succeeded: c_uint) -> Status {
-    Status { call, failure: (succeeded == 0).then_some(Failure::ReturnedFalse) }
+    Status { call, failure: (succeeded == 0).then_some(CallFailure::ReturnedFalse) }
 }

@@ -9,14 +9,14 @@ use super::codes::{self, Advice};
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct DriverError {
     call: Cow<'static, str>,
-    failure: Failure,
+    failure: CallFailure,
 }
 
 /// A [`DriverError`] from the CUDA driver.
 pub type CudaError = DriverError;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Failure {
+pub enum CallFailure {
     Code(i32),
     /// EGL's way to fail.
     ReturnedFalse,
@@ -29,11 +29,11 @@ pub enum Failure {
 }
 
 impl DriverError {
-    pub(crate) fn new(call: impl Into<Cow<'static, str>>, failure: Failure) -> Self {
+    pub(crate) fn new(call: impl Into<Cow<'static, str>>, failure: CallFailure) -> Self {
         Self { call: call.into(), failure }
     }
 
-    pub(crate) fn failure(&self) -> &Failure {
+    pub(crate) fn failure(&self) -> &CallFailure {
         &self.failure
     }
 
@@ -41,7 +41,7 @@ impl DriverError {
     /// reported a success that was not one.
     pub fn code(&self) -> Option<i32> {
         match self.failure {
-            Failure::Code(code) => Some(code),
+            CallFailure::Code(code) => Some(code),
             _ => None,
         }
     }
@@ -87,18 +87,18 @@ impl fmt::Display for DriverError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let call = &self.call;
         match &self.failure {
-            Failure::Code(code) => {
+            CallFailure::Code(code) => {
                 write!(f, "{call} returned {code} ({})", self.name())?;
                 self.advice().iter().try_for_each(|advice| write!(f, ": {}", advice.cause))
             }
-            Failure::ReturnedFalse => write!(f, "{call} failed"),
-            Failure::Unwritten => write!(f, "{call} reported success but wrote no answer"),
-            Failure::NoEntryPoint => write!(f, "the driver has no {call}"),
-            Failure::NotLoaded(reason) => {
+            CallFailure::ReturnedFalse => write!(f, "{call} failed"),
+            CallFailure::Unwritten => write!(f, "{call} reported success but wrote no answer"),
+            CallFailure::NoEntryPoint => write!(f, "the driver has no {call}"),
+            CallFailure::NotLoaded(reason) => {
                 let reason = reason.strip_prefix(&format!("{call}: ")).unwrap_or(reason);
                 write!(f, "{call} could not be loaded: {reason}")
             }
-            Failure::Unexpected(answer) => write!(f, "{call} gave {answer}"),
+            CallFailure::Unexpected(answer) => write!(f, "{call} gave {answer}"),
         }
     }
 }

@@ -2,12 +2,12 @@
 
 use super::error::DriverError;
 use super::id::DeviceId;
-use super::nvml::{EventSet, Handle, Nvml};
+use super::nvml::{EventSet, Nvml, NvmlHandle};
 
 /// Watches one device through NVML.
 pub struct DeviceGauge {
     nvml: Nvml,
-    device: Handle,
+    device: NvmlHandle,
     xids: Option<EventSet>,
 }
 

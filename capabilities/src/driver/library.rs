@@ -6,7 +6,7 @@ use std::error::Error;
 use std::ffi::{CStr, c_int, c_void};
 use std::mem::MaybeUninit;
 
-use super::{DriverError, Failure};
+use super::{CallFailure, DriverError};
 
 pub type Result<T> = std::result::Result<T, DriverError>;
 
@@ -22,7 +22,10 @@ impl Library {
             Ok(library) => Ok(Self(Box::leak(Box::new(library)))),
             Err(error) => {
                 let message = error.source().unwrap_or(&error).to_string();
-                Err(DriverError::new(file.to_owned(), Failure::NotLoaded(loader_reason(&message))))
+                Err(DriverError::new(
+                    file.to_owned(),
+                    CallFailure::NotLoaded(loader_reason(&message)),
+                ))
             }
         }
     }
@@ -85,7 +88,7 @@ macro_rules! entry_points {
 #[must_use]
 pub struct Status {
     pub call: &'static str,
-    pub failure: Option<Failure>,
+    pub failure: Option<CallFailure>,
 }
 
 impl Status {
@@ -93,8 +96,8 @@ impl Status {
     pub fn of(call: &'static str, code: Option<c_int>) -> Self {
         let failure = match code {
             Some(0) => None,
-            Some(code) => Some(Failure::Code(code)),
-            None => Some(Failure::NoEntryPoint),
+            Some(code) => Some(CallFailure::Code(code)),
+            None => Some(CallFailure::NoEntryPoint),
         };
         Self { call, failure }
     }
@@ -105,12 +108,12 @@ impl Status {
 
     /// Tries an older version of the call if the library lacks this one.
     pub fn or_older(self, older: impl FnOnce() -> Self) -> Self {
-        if self.failure == Some(Failure::NoEntryPoint) { older() } else { self }
+        if self.failure == Some(CallFailure::NoEntryPoint) { older() } else { self }
     }
 
     fn with_output<T: Plain>(mut self, output: T) -> Self {
         if self.failure.is_none() && output == T::UNWRITTEN {
-            self.failure = Some(Failure::Unwritten);
+            self.failure = Some(CallFailure::Unwritten);
         }
         self
     }

@@ -19,7 +19,7 @@ mod trial;
 
 pub use contexts::{ContextSettings, Contexts, Memory, PoolSettings};
 pub use cupti::{Allocation, DeviceWork, WorkCounter};
-pub(crate) use error::Failure;
+pub(crate) use error::CallFailure;
 pub use error::{CudaError, DriverError};
 pub use gauge::{DeviceGauge, ProcessMemory};
 pub use id::{DeviceId, MASK, Uuid};

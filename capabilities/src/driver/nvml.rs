@@ -5,7 +5,7 @@
 use std::ffi::{CString, c_char, c_int, c_uint};
 
 use super::library::{Result, Status, output, text};
-use super::{DeviceId, DriverError, Failure, Library, Uuid};
+use super::{CallFailure, DeviceId, DriverError, Library, Uuid};
 
 pub const FILE: &str = if cfg!(windows) { "nvml.dll" } else { "libnvidia-ml.so.1" };
 
@@ -16,7 +16,7 @@ pub const VERSION_MISMATCH: c_int = 18;
 
 /// An `nvmlDevice_t` that NVML gave.
 #[derive(Clone, Copy)]
-pub struct Handle(usize);
+pub struct NvmlHandle(usize);
 
 /// An `nvmlEventSet_t` that NVML gave.
 #[derive(Clone, Copy)]
@@ -86,20 +86,21 @@ impl Nvml {
         output(|out| unsafe { self.calls.nvmlDeviceGetCount_v2(out) })
     }
 
-    pub fn handle(&self, index: c_uint) -> Result<Handle> {
+    pub fn handle(&self, index: c_uint) -> Result<NvmlHandle> {
         // SAFETY: `out` points to a handle.
-        output(|out| unsafe { self.calls.nvmlDeviceGetHandleByIndex_v2(index, out) }).map(Handle)
+        output(|out| unsafe { self.calls.nvmlDeviceGetHandleByIndex_v2(index, out) })
+            .map(NvmlHandle)
     }
 
-    pub fn handle_of(&self, id: DeviceId) -> Result<Handle> {
+    pub fn handle_of(&self, id: DeviceId) -> Result<NvmlHandle> {
         let uuid = CString::new(id.mask_entry()).expect("a UUID holds no zero byte");
         // SAFETY: the text ends in a zero, and `out` points to a handle.
         output(|out| unsafe { self.calls.nvmlDeviceGetHandleByUUID(uuid.as_ptr(), out) })
-            .map(Handle)
+            .map(NvmlHandle)
     }
 
     /// The processes that have a context on the device, directly or through MPS.
-    pub fn processes(&self, device: Handle) -> Result<Vec<ProcessInfo>> {
+    pub fn processes(&self, device: NvmlHandle) -> Result<Vec<ProcessInfo>> {
         let list = |call: unsafe fn(&Calls, usize, *mut c_uint, *mut ProcessInfo) -> Status| {
             let unwritten = ProcessInfo { pid: 0, used_memory: u64::MAX, instance_ids: [0; 2] };
             let (mut all, mut count) = ([unwritten; MAX_PROCESSES], MAX_PROCESSES as c_uint);
@@ -113,31 +114,31 @@ impl Nvml {
         Ok(processes)
     }
 
-    pub fn uuid(&self, device: Handle) -> Result<Uuid> {
+    pub fn uuid(&self, device: NvmlHandle) -> Result<Uuid> {
         // SAFETY: the handle is NVML's, and `out` points to as many bytes as the length says.
         let uuid = text(|out| unsafe { self.calls.nvmlDeviceGetUUID(device.0, out, 96) })?;
         uuid.parse().map_err(|answer: &str| {
-            DriverError::new("nvmlDeviceGetUUID", Failure::Unexpected(answer.to_owned()))
+            DriverError::new("nvmlDeviceGetUUID", CallFailure::Unexpected(answer.to_owned()))
         })
     }
 
-    pub fn name(&self, device: Handle) -> Result<String> {
+    pub fn name(&self, device: NvmlHandle) -> Result<String> {
         // SAFETY: as for `uuid`.
         text(|out| unsafe { self.calls.nvmlDeviceGetName(device.0, out, 96) })
     }
 
-    pub fn total_memory(&self, device: Handle) -> Result<u64> {
+    pub fn total_memory(&self, device: NvmlHandle) -> Result<u64> {
         // SAFETY: the handle is NVML's, and an `nvmlMemory_t` is three unsigned long longs.
         Ok(output(|out| unsafe { self.calls.nvmlDeviceGetMemoryInfo(device.0, out) })?[0])
     }
 
-    pub fn free_memory(&self, device: Handle) -> Result<u64> {
+    pub fn free_memory(&self, device: NvmlHandle) -> Result<u64> {
         // SAFETY: as for `total_memory`.
         Ok(output(|out| unsafe { self.calls.nvmlDeviceGetMemoryInfo(device.0, out) })?[1])
     }
 
     /// A new queue of the device's Xid errors.
-    pub fn watch_xids(&self, device: Handle) -> Result<EventSet> {
+    pub fn watch_xids(&self, device: NvmlHandle) -> Result<EventSet> {
         // SAFETY: `out` points to a handle.
         let set = output(|out| unsafe { self.calls.nvmlEventSetCreate(out) })?;
         // SAFETY: both handles are NVML's.
@@ -154,29 +155,29 @@ impl Nvml {
             .map(|event| event[2])
     }
 
-    pub fn current_mig_mode(&self, device: Handle) -> Result<c_uint> {
+    pub fn current_mig_mode(&self, device: NvmlHandle) -> Result<c_uint> {
         // SAFETY: the handle is NVML's, and both pointers are to unsigned ints.
         output(|out| unsafe { self.calls.nvmlDeviceGetMigMode(device.0, out, &mut 0) })
     }
 
-    pub fn mig_slots(&self, device: Handle) -> Result<c_uint> {
+    pub fn mig_slots(&self, device: NvmlHandle) -> Result<c_uint> {
         // SAFETY: the handle is NVML's, and `out` points to an unsigned int.
         output(|out| unsafe { self.calls.nvmlDeviceGetMaxMigDeviceCount(device.0, out) })
     }
 
-    pub fn mig_instance(&self, device: Handle, slot: c_uint) -> Result<Handle> {
+    pub fn mig_instance(&self, device: NvmlHandle, slot: c_uint) -> Result<NvmlHandle> {
         // SAFETY: the handle is NVML's, and `out` points to a handle.
         output(|out| unsafe { self.calls.nvmlDeviceGetMigDeviceHandleByIndex(device.0, slot, out) })
-            .map(Handle)
+            .map(NvmlHandle)
     }
 
-    pub fn virtualization(&self, device: Handle) -> Result<c_uint> {
+    pub fn virtualization(&self, device: NvmlHandle) -> Result<c_uint> {
         // SAFETY: the handle is NVML's, and `out` points to an enum, which has an int's size.
         output(|out| unsafe { self.calls.nvmlDeviceGetVirtualizationMode(device.0, out) })
     }
 
     /// Only the second version of the call knows MCDM.
-    pub fn driver_model(&self, device: Handle) -> Result<c_uint> {
+    pub fn driver_model(&self, device: NvmlHandle) -> Result<c_uint> {
         // SAFETY: the handle is NVML's, and both pointers are to enums.
         output(|out| unsafe {
             let older = || self.calls.nvmlDeviceGetDriverModel(device.0, out, &mut 0);

@@ -7,7 +7,7 @@ use std::ffi::CStr;
 use serde::{Deserialize, Serialize};
 
 use super::contexts::Contexts;
-use super::error::{DriverError, Failure};
+use super::error::{CallFailure, DriverError};
 use super::id::DeviceId;
 
 /// It has no loop, so it cannot run for long. Any driver since CUDA 9 can compile it.
@@ -65,7 +65,7 @@ pub fn try_device(id: DeviceId, doing: impl Fn(&str)) -> Result<(), TrialFailure
     match (result.map_err(TrialFailure::Kernel)?, INPUT * 3 + 7) {
         (result, expected) if result == expected => Ok(()),
         (result, expected) => {
-            let answer = Failure::Unexpected(format!("{result} where {expected} is right"));
+            let answer = CallFailure::Unexpected(format!("{result} where {expected} is right"));
             Err(TrialFailure::Kernel(DriverError::new("the kernel", answer)))
         }
     }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::question::{Progress, Question, Update};
+use super::question::{ProbeUpdate, Progress, Question};
 use super::{cuda, egl, nvml, on_demand};
 use crate::driver::try_device;
 
@@ -10,7 +10,7 @@ use crate::driver::try_device;
 const KEEP_OPEN: Duration = Duration::from_millis(400);
 
 /// Answers `question` in this process, which loads the drivers and so should do nothing else.
-pub fn answer(question: &Question, send: &dyn Fn(Update)) {
+pub fn answer(question: &Question, send: &dyn Fn(ProbeUpdate)) {
     match question {
         Question::Cuda | Question::UnmaskedCuda => drop(Progress::report(send, cuda::read)),
         Question::CudaForWorkers => {

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use serde::de::DeserializeOwned;
 
-use super::question::{Answer, Question, Update};
+use super::question::{Answer, ProbeUpdate, Question};
 
 /// Starts child processes that call [`answer`](super::answer).
 pub trait Launcher {
@@ -16,7 +16,7 @@ pub trait Launcher {
 /// A child at work. Dropping it before its last update kills it.
 pub trait ProbeChild {
     /// Waits up to `limit` for its next update.
-    fn next_update(&mut self, limit: Duration) -> Result<Update, NoUpdate>;
+    fn next_update(&mut self, limit: Duration) -> Result<ProbeUpdate, NoUpdate>;
 }
 
 /// Why a child sent no update.
@@ -58,10 +58,10 @@ impl Pending {
                 NoUpdate::TimedOut => format!("the probe timed out after {limit:?} while {doing}"),
                 NoUpdate::Crashed(how) => format!("the probe crashed ({how}) while {doing}"),
             })?;
-            let is_final = matches!(update, Update::Final(_));
+            let is_final = matches!(update, ProbeUpdate::Final(_));
             match update {
-                Update::Doing(what) => doing = what,
-                Update::Partial(json) | Update::Final(json) => {
+                ProbeUpdate::Doing(what) => doing = what,
+                ProbeUpdate::Partial(json) | ProbeUpdate::Final(json) => {
                     *report = serde_json::from_str(json.get())
                         .map_err(|error| format!("the probe's answer was garbled: {error}"))?;
                 }

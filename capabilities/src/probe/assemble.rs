@@ -1,21 +1,21 @@
 //! Joins what CUDA, NVML and EGL said into one machine. Devices are matched by UUID, never by index.
 
-use super::cuda::CudaDevice;
-use super::egl::EglDevice;
+use super::cuda::{self, CudaDevice, CudaReport};
+use super::egl::{self, EglDevice, EglReport};
 use super::findings::{Probe, Problem};
+use super::nvml::{NvmlGpu, NvmlReport};
 use super::question::Answer;
 use super::stack::STUCK_FIX;
-use super::{cuda, egl, nvml};
 use crate::driver::nvml::DRIVER_NOT_LOADED;
-use crate::driver::{DeviceId, DriverError, Failure};
+use crate::driver::{CallFailure, DeviceId, DriverError};
 use crate::{Fact, Facts, Machine, Reading, Stack, Value};
 
 /// Fills in a probe that has its host facts and its stack.
 pub fn fill(
     probe: &mut Probe,
-    cuda: Answer<cuda::Report>,
-    nvml: Answer<nvml::Report>,
-    egl: Option<Answer<egl::Report>>,
+    cuda: Answer<CudaReport>,
+    nvml: Answer<NvmlReport>,
+    egl: Option<Answer<EglReport>>,
 ) {
     let egl_path = egl.as_ref().and_then(|egl| egl.report.path.clone());
     let paths =
@@ -50,7 +50,7 @@ pub fn fill(
 fn stack_facts(
     machine: &mut Machine,
     cuda_version: Option<Result<i32, DriverError>>,
-    nvml: &Answer<nvml::Report>,
+    nvml: &Answer<NvmlReport>,
 ) {
     let nvml_usable = match (&nvml.report.count, &machine.stack) {
         (Some(Ok(_)), _) => true.into(),
@@ -83,14 +83,14 @@ fn stack_facts(
 /// Whether NVML's failure means only that the machine does without it.
 fn is_not_installed(error: &DriverError, stack: &Stack) -> bool {
     match error.failure() {
-        Failure::NotLoaded(_) => true,
-        Failure::Code(DRIVER_NOT_LOADED) => matches!(stack, Stack::Absent { .. }),
+        CallFailure::NotLoaded(_) => true,
+        CallFailure::Code(DRIVER_NOT_LOADED) => matches!(stack, Stack::Absent { .. }),
         _ => false,
     }
 }
 
 /// The reading of a fact that NVML should have given, and did not.
-fn nvml_silence(nvml: &Answer<nvml::Report>, machine: &Machine) -> Reading {
+fn nvml_silence(nvml: &Answer<NvmlReport>, machine: &Machine) -> Reading {
     let optional = machine.facts.is_true("tegra") || matches!(machine.stack, Stack::Absent { .. });
     let lost = nvml.report.gpus.iter().find_map(|gpu| gpu.uuid.clone().err());
     match (&nvml.report.count, &nvml.cut_short, lost) {
@@ -106,7 +106,7 @@ fn nvml_silence(nvml: &Answer<nvml::Report>, machine: &Machine) -> Reading {
 
 fn partitioning(
     found: &CudaDevice,
-    nvml: &Answer<nvml::Report>,
+    nvml: &Answer<NvmlReport>,
     machine: &Machine,
 ) -> (DeviceId, Facts) {
     let mut gpus = nvml.report.gpus.iter();
@@ -126,7 +126,7 @@ fn partitioning(
     let major = found.device.facts.value("gpu.compute_capability_major").and_then(Value::as_int);
     let instance = match facts.get(&Fact::known("gpu.mig")) {
         // With MIG on, CUDA shows only instances.
-        _ if mig || gpu.is_some_and(nvml::NvmlGpu::is_partitioned) => true.into(),
+        _ if mig || gpu.is_some_and(NvmlGpu::is_partitioned) => true.into(),
         // MIG came with Ampere.
         Some(unknown @ Reading::Unreadable(_)) if major.is_none_or(|major| major >= 8) => {
             unknown.clone()
@@ -139,9 +139,9 @@ fn partitioning(
 
 fn problems(
     stack: &Stack,
-    cuda: &Answer<cuda::Report>,
-    nvml: &Answer<nvml::Report>,
-    egl: Option<&Answer<egl::Report>>,
+    cuda: &Answer<CudaReport>,
+    nvml: &Answer<NvmlReport>,
+    egl: Option<&Answer<EglReport>>,
 ) -> Vec<Problem> {
     let mut problems = Vec::new();
     let mut add = |cause: String, fix: &str| problems.push(Problem { cause, fix: fix.to_owned() });

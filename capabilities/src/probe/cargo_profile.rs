@@ -28,12 +28,12 @@ pub fn build_of(binary: &Path, workspace_root: &Path) -> Reading {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Build {
+enum BuildKind {
     Debug,
     Release,
 }
 
-impl Build {
+impl BuildKind {
     fn word(self) -> &'static str {
         match self {
             Self::Debug => "debug",
@@ -97,7 +97,7 @@ impl Profiles {
     }
 
     /// The build of the binaries in a profile's folder, if every way to get there gives the same.
-    fn build_in(&self, folder: &str) -> Result<Build, String> {
+    fn build_in(&self, folder: &str) -> Result<BuildKind, String> {
         let mut pending = match folder {
             "debug" => vec!["dev".to_owned(), "test".to_owned()],
             "release" => vec!["release".to_owned(), "bench".to_owned()],
@@ -106,8 +106,8 @@ impl Profiles {
         let (mut seen, mut builds) = (BTreeSet::new(), BTreeSet::new());
         while let Some(profile) = pending.pop() {
             match profile.as_str() {
-                "dev" => builds.extend([Build::Debug]),
-                "release" => builds.extend([Build::Release]),
+                "dev" => builds.extend([BuildKind::Debug]),
+                "release" => builds.extend([BuildKind::Release]),
                 _ if !seen.insert(profile.clone()) => {}
                 _ => match self.parents(&profile) {
                     parents if parents.is_empty() => {
@@ -153,11 +153,14 @@ mod tests {
             Profiles(files.iter().map(|text| text.parse().unwrap()).collect()).build_in(folder).ok()
         };
         let chain = "profile = { a.inherits = 'b', b.inherits = 'bench' }";
-        assert_eq!(build("debug", &[]), Some(Build::Debug));
-        assert_eq!(build("release", &[]), Some(Build::Release));
-        assert_eq!(build("a", &[chain]), Some(Build::Release));
-        assert_eq!(build("a", &["profile.a.inherits = 'test'"]), Some(Build::Debug));
-        assert_eq!(build("a", &[chain, "profile.a.inherits = 'release'"]), Some(Build::Release));
+        assert_eq!(build("debug", &[]), Some(BuildKind::Debug));
+        assert_eq!(build("release", &[]), Some(BuildKind::Release));
+        assert_eq!(build("a", &[chain]), Some(BuildKind::Release));
+        assert_eq!(build("a", &["profile.a.inherits = 'test'"]), Some(BuildKind::Debug));
+        assert_eq!(
+            build("a", &[chain, "profile.a.inherits = 'release'"]),
+            Some(BuildKind::Release)
+        );
         assert_eq!(build("a", &[chain, "profile.a.inherits = 'dev'"]), None);
         assert_eq!(build("a", &[]), None);
         assert_eq!(build("a", &["profile.a.inherits = 'a'"]), None);

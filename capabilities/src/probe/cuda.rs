@@ -13,7 +13,7 @@ use crate::{Device, Fact, Facts, Reading, Size, Value, Version};
 const DEVELOPMENT_FILE: &str = "libcuda.so";
 
 #[derive(Default, Serialize, Deserialize)]
-pub struct Report {
+pub struct CudaReport {
     pub path: Option<String>,
     pub version: Option<Result<i32, DriverError>>,
     pub devices: Option<Result<Vec<CudaDevice>, DriverError>>,
@@ -29,14 +29,14 @@ pub struct CudaDevice {
     pub device: Device,
 }
 
-impl Report {
+impl CudaReport {
     pub fn is_usable(&self) -> bool {
         matches!(&self.devices, Some(Ok(devices)) if !devices.is_empty())
     }
 }
 
-pub fn read(progress: &Progress<Report>) -> Report {
-    let mut report = Report::default();
+pub fn read(progress: &Progress<CudaReport>) -> CudaReport {
+    let mut report = CudaReport::default();
     report.devices = Some(devices(&mut report, progress));
     if report.is_usable() && cfg!(target_os = "linux") {
         progress.save(&report);
@@ -47,8 +47,8 @@ pub fn read(progress: &Progress<Report>) -> Report {
 }
 
 fn devices(
-    report: &mut Report,
-    progress: &Progress<Report>,
+    report: &mut CudaReport,
+    progress: &Progress<CudaReport>,
 ) -> Result<Vec<CudaDevice>, DriverError> {
     progress.doing(format!("loading {}", cuda::FILE));
     let cuda = Cuda::load(cuda::FILE)?;
@@ -61,7 +61,7 @@ fn devices(
 
     progress.doing("listing CUDA's devices");
     let all = cuda.devices()?;
-    let describe = |(ordinal, &device): (usize, &cuda::Device)| {
+    let describe = |(ordinal, &device): (usize, &cuda::DeviceHandle)| {
         progress.doing(format!("asking about CUDA device {ordinal}"));
         let uuid = cuda.uuid(device)?;
         let peers = all.iter().enumerate().filter(|(other, _)| *other != ordinal);
@@ -85,7 +85,7 @@ fn shadowing_stub() -> Option<String> {
     other.library.path_of("cuInit").filter(|_| is_stub)
 }
 
-fn facts(cuda: &Cuda, device: cuda::Device, driver: Option<i32>) -> Facts {
+fn facts(cuda: &Cuda, device: cuda::DeviceHandle, driver: Option<i32>) -> Facts {
     let mut facts = Facts::default();
     let unknown = || Reading::NotApplicable("the driver does not know this attribute".to_owned());
     // compute-sanitizer reports every refused call, which would fail the listing that it wraps.

@@ -5,11 +5,11 @@ use serde::{Deserialize, Serialize};
 use super::question::Answer;
 use super::question::Progress;
 use crate::Reading;
-use crate::driver::egl::{self, Egl, Handle};
-use crate::driver::{DeviceId, DriverError, Failure, Uuid};
+use crate::driver::egl::{self, Egl, EglHandle};
+use crate::driver::{CallFailure, DeviceId, DriverError, Uuid};
 
 #[derive(Default, Serialize, Deserialize)]
-pub struct Report {
+pub struct EglReport {
     pub path: Option<String>,
     pub devices: Option<Result<Vec<EglDevice>, DriverError>>,
 }
@@ -32,8 +32,8 @@ pub enum EglDevice {
 }
 
 /// Runs in a child.
-pub fn read(progress: &Progress<Report>) -> Report {
-    let mut report = Report::default();
+pub fn read(progress: &Progress<EglReport>) -> EglReport {
+    let mut report = EglReport::default();
     if !cfg!(target_os = "linux") {
         return report;
     }
@@ -48,10 +48,10 @@ pub fn read(progress: &Progress<Report>) -> Report {
         };
         Ok(egl.devices()?.into_iter().enumerate().map(describe).collect())
     });
-    Report { devices: Some(devices), ..report }
+    EglReport { devices: Some(devices), ..report }
 }
 
-fn identify(egl: &Egl, device: Handle) -> Result<EglDevice, DriverError> {
+fn identify(egl: &Egl, device: EglHandle) -> Result<EglDevice, DriverError> {
     let extensions = egl.extensions(device)?;
     let has = |name| extensions.split(' ').any(|extension| extension == name);
     if has("EGL_MESA_device_software") {
@@ -66,21 +66,23 @@ fn identify(egl: &Egl, device: Handle) -> Result<EglDevice, DriverError> {
     }
     let masked = std::env::var_os(crate::driver::MASK).is_some();
     match egl.cuda_ordinal(device) {
-        Err(error) if masked && *error.failure() == Failure::ReturnedFalse => Ok(EglDevice::Hidden),
+        Err(error) if masked && *error.failure() == CallFailure::ReturnedFalse => {
+            Ok(EglDevice::Hidden)
+        }
         ordinal => ordinal.map(EglDevice::Ordinal),
     }
 }
 
 /// The index of the EGL device that is CUDA's device `ordinal`, or else the reading that says why
 /// there is none.
-pub fn find(answer: &Answer<Report>, ordinal: usize, id: &DeviceId) -> Result<usize, Reading> {
+pub fn find(answer: &Answer<EglReport>, ordinal: usize, id: &DeviceId) -> Result<usize, Reading> {
     let none = |reason: &str| Reading::NotApplicable(reason.to_owned());
     let devices = match (&answer.report.devices, &answer.cut_short) {
         (Some(Ok(devices)), _) => devices,
         (Some(Err(error)), _) => {
             return Err(match error.failure() {
-                Failure::NotLoaded(_) => none(&format!("no libEGL: {error}")),
-                Failure::NoEntryPoint => none("this libEGL cannot list devices"),
+                CallFailure::NotLoaded(_) => none(&format!("no libEGL: {error}")),
+                CallFailure::NoEntryPoint => none("this libEGL cannot list devices"),
                 _ => error.clone().into(),
             });
         }

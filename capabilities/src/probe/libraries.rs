@@ -3,11 +3,11 @@
 use std::path::Path;
 
 use super::installed;
-use crate::catalogue::{Library, VersionCall};
+use crate::catalogue::{ToolkitLibrary, VersionCall};
 use crate::driver::toolkit;
 use crate::{Reading, Value, Version};
 
-pub fn read(library: Library) -> Reading {
+pub fn read(library: ToolkitLibrary) -> Reading {
     let folders = match library.version {
         VersionCall::Nvvm => installed::nvvm_folders(),
         _ => Vec::new(),

@@ -29,4 +29,4 @@ pub use host::under_sanitizer;
 pub use installed::{cupti_folders, find_toolkit_program};
 pub use nvml::{MigInstance, NvmlGpu};
 pub use prober::Prober;
-pub use question::{Question, Update};
+pub use question::{ProbeUpdate, Question};

@@ -4,12 +4,12 @@ use serde::{Deserialize, Serialize};
 
 use super::question::Progress;
 use crate::catalogue::declared::{DRIVER_MODELS, MIG_MODES, VIRTUALIZATION};
-use crate::driver::nvml::{self, Handle, Nvml};
-use crate::driver::{DriverError, Failure, Uuid};
+use crate::driver::nvml::{self, Nvml, NvmlHandle};
+use crate::driver::{CallFailure, DriverError, Uuid};
 use crate::{Fact, Facts, Reading, Value};
 
 #[derive(Default, Serialize, Deserialize)]
-pub struct Report {
+pub struct NvmlReport {
     pub path: Option<String>,
     /// How many GPUs NVML counts, once it has started.
     pub count: Option<Result<u32, DriverError>>,
@@ -60,15 +60,15 @@ impl NvmlGpu {
     }
 }
 
-pub fn read(progress: &Progress<Report>) -> Report {
-    let mut report = Report::default();
+pub fn read(progress: &Progress<NvmlReport>) -> NvmlReport {
+    let mut report = NvmlReport::default();
     if let Err(error) = fill(&mut report, progress) {
         report.count = Some(Err(error));
     }
     report
 }
 
-fn fill(report: &mut Report, progress: &Progress<Report>) -> Result<(), DriverError> {
+fn fill(report: &mut NvmlReport, progress: &Progress<NvmlReport>) -> Result<(), DriverError> {
     progress.doing(format!("loading {}", nvml::FILE));
     let nvml = Nvml::load()?;
     report.path = nvml.library.path_of("nvmlInit_v2");
@@ -129,7 +129,7 @@ fn gpu(nvml: &Nvml, index: u32) -> NvmlGpu {
 
 fn identity(
     nvml: &Nvml,
-    handle: &Result<Handle, DriverError>,
+    handle: &Result<NvmlHandle, DriverError>,
 ) -> (Result<Uuid, DriverError>, Option<String>, Option<u64>) {
     match *handle {
         Ok(handle) => (nvml.uuid(handle), nvml.name(handle).ok(), nvml.total_memory(handle).ok()),
@@ -137,7 +137,7 @@ fn identity(
     }
 }
 
-fn instance(nvml: &Nvml, gpu: Handle, slot: u32) -> Option<MigInstance> {
+fn instance(nvml: &Nvml, gpu: NvmlHandle, slot: u32) -> Option<MigInstance> {
     let handle = nvml.mig_instance(gpu, slot);
     if handle.as_ref().is_err_and(|error| error.code() == Some(nvml::NOT_FOUND)) {
         return None;
@@ -159,5 +159,5 @@ fn mode(number: Result<u32, DriverError>, words: &[&str]) -> Reading {
 }
 
 fn lacks(error: &DriverError) -> bool {
-    matches!(error.failure(), Failure::NoEntryPoint | Failure::Code(nvml::NOT_SUPPORTED))
+    matches!(error.failure(), CallFailure::NoEntryPoint | CallFailure::Code(nvml::NOT_SUPPORTED))
 }

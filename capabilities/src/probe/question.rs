@@ -30,7 +30,7 @@ pub enum Question {
 
 /// A message from a child. The type of the report depends on the question.
 #[derive(Debug, Serialize, Deserialize)]
-pub enum Update {
+pub enum ProbeUpdate {
     /// What the child is about to do, and so what to blame if nothing more comes.
     Doing(String),
     /// The report so far.
@@ -40,22 +40,22 @@ pub enum Update {
 }
 
 /// Sends a child's updates on a report of type `R`.
-pub(super) struct Progress<'a, R>(&'a dyn Fn(Update), PhantomData<R>);
+pub(super) struct Progress<'a, R>(&'a dyn Fn(ProbeUpdate), PhantomData<R>);
 
 impl<'a, R: Serialize> Progress<'a, R> {
     /// Has `read` make a report, and sends that.
-    pub fn report(send: &'a dyn Fn(Update), read: impl FnOnce(&Self) -> R) -> R {
+    pub fn report(send: &'a dyn Fn(ProbeUpdate), read: impl FnOnce(&Self) -> R) -> R {
         let report = read(&Self(send, PhantomData));
-        send(Update::Final(to_json(&report)));
+        send(ProbeUpdate::Final(to_json(&report)));
         report
     }
 
     pub fn doing(&self, what: impl Into<String>) {
-        self.0(Update::Doing(what.into()));
+        self.0(ProbeUpdate::Doing(what.into()));
     }
 
     pub fn save(&self, report: &R) {
-        self.0(Update::Partial(to_json(report)));
+        self.0(ProbeUpdate::Partial(to_json(report)));
     }
 }
 

@@ -1,10 +1,12 @@
 //! Tells a usable GPU stack from an absent one, where tests skip, and a broken one, where they fail.
 
+use super::cuda::CudaReport;
+use super::host;
+use super::nvml::{NvmlGpu, NvmlReport};
 use super::question::Answer;
-use super::{cuda, host, nvml};
 use crate::Stack;
 use crate::driver::cuda::{INVALID_DEVICE, NO_DEVICE, STUB_LIBRARY};
-use crate::driver::{self, DriverError, Failure, MASK};
+use crate::driver::{self, CallFailure, DriverError, MASK};
 
 pub const STUCK_FIX: &str = "look for Xid lines in the kernel's log and reboot if nvidia-smi fails too; on a machine that is only slow, raise GPUGATE_PROBE_TIMEOUT";
 
@@ -23,7 +25,7 @@ impl Mask {
 
     /// Whether CUDA must be asked again without the mask. A mask of `0` on a sick machine gets the
     /// same answer as a mask of `5` on a healthy one.
-    pub fn needs_second_look(&self, cuda: &Answer<cuda::Report>) -> bool {
+    pub fn needs_second_look(&self, cuda: &Answer<CudaReport>) -> bool {
         self.0.is_some() && !self.asks_for_none() && finds_none(&cuda.report)
     }
 
@@ -38,7 +40,7 @@ impl Mask {
     }
 }
 
-fn finds_none(cuda: &cuda::Report) -> bool {
+fn finds_none(cuda: &CudaReport) -> bool {
     match &cuda.devices {
         Some(Ok(devices)) => devices.is_empty(),
         Some(Err(error)) => error.code() == Some(NO_DEVICE),
@@ -51,10 +53,10 @@ fn broken(cause: String, fix: &str) -> Stack {
 }
 
 pub fn judge(
-    cuda: &Answer<cuda::Report>,
-    unmasked: Option<&Answer<cuda::Report>>,
+    cuda: &Answer<CudaReport>,
+    unmasked: Option<&Answer<CudaReport>>,
     mask: &Mask,
-    nvml: &nvml::Report,
+    nvml: &NvmlReport,
 ) -> Stack {
     if cuda.report.is_usable() {
         return Stack::Usable;
@@ -66,10 +68,12 @@ pub fn judge(
     let Answer { report, cut_short } = unmasked.unwrap_or(cuda);
     let error = match &report.devices {
         Some(Err(error)) => error.clone(),
-        Some(Ok(_)) => DriverError::new("cuDeviceGetCount", Failure::Unexpected("0".to_owned())),
+        Some(Ok(_)) => {
+            DriverError::new("cuDeviceGetCount", CallFailure::Unexpected("0".to_owned()))
+        }
         None => return broken(cut_short.clone().unwrap_or_default(), STUCK_FIX),
     };
-    let missing = matches!(error.failure(), Failure::NotLoaded(_));
+    let missing = matches!(error.failure(), CallFailure::NotLoaded(_));
     if !(missing || finds_none(report) || error.code() == Some(STUB_LIBRARY)) {
         return match (error.code(), &mask.0) {
             (Some(INVALID_DEVICE), Some(_)) => broken(
@@ -90,13 +94,8 @@ pub fn judge(
 }
 
 /// There is a GPU, and the libcuda that was loaded does not find it.
-fn out_of_reach(
-    error: &DriverError,
-    sign: &str,
-    cuda: &cuda::Report,
-    nvml: &nvml::Report,
-) -> Stack {
-    let is_empty_mig = |gpu: &&nvml::NvmlGpu| gpu.is_partitioned() && gpu.instances.is_empty();
+fn out_of_reach(error: &DriverError, sign: &str, cuda: &CudaReport, nvml: &NvmlReport) -> Stack {
+    let is_empty_mig = |gpu: &&NvmlGpu| gpu.is_partitioned() && gpu.instances.is_empty();
     if let Some(gpu) = nvml.gpus.iter().find(is_empty_mig).filter(|_| finds_none(cuda)) {
         return broken(
             format!(
@@ -121,7 +120,7 @@ fn out_of_reach(
     broken(format!("{error}, although {sign} ({library})"), fix)
 }
 
-fn sign_of_gpu(nvml: &nvml::Report) -> Option<String> {
+fn sign_of_gpu(nvml: &NvmlReport) -> Option<String> {
     match &nvml.count {
         Some(Ok(1)) => Some("NVML lists a GPU".to_owned()),
         Some(Ok(count @ 2..)) => Some(format!("NVML lists {count} GPUs")),

@@ -20,7 +20,7 @@ pub struct Args {
     json: bool,
 }
 
-struct Entry {
+struct FactRow {
     name: String,
     group: Group,
     ty: Type,
@@ -38,24 +38,23 @@ pub fn run(args: Args, project: &Project) -> Result<Exit> {
     prober(timeout).read_facts(&mut probe, &named);
     let machine = &probe.machine;
 
-    let mut entries: Vec<Entry> = declared(machine).collect();
-    entries
-        .extend(names.iter().map(|(name, condition)| named_entry(name, condition, machine, names)));
-    entries.sort_by_key(|entry| entry.group);
+    let mut rows: Vec<FactRow> = declared(machine).collect();
+    rows.extend(names.iter().map(|(name, condition)| named_row(name, condition, machine, names)));
+    rows.sort_by_key(|entry| entry.group);
     if args.json {
-        output::json(&Vec::from_iter(entries.iter().map(Entry::to_json)))?;
+        output::json(&Vec::from_iter(rows.iter().map(FactRow::to_json)))?;
     } else {
-        let table = |group: &[Entry]| {
+        let table = |group: &[FactRow]| {
             let title = group[0].group.to_string();
-            output::table(&[&title, "Type", "Here", "Meaning"], group.iter().map(Entry::to_row))
+            output::table(&[&title, "Type", "Here", "Meaning"], group.iter().map(FactRow::to_row))
         };
-        let tables: Vec<_> = entries.chunk_by(|a, b| a.group == b.group).map(table).collect();
+        let tables: Vec<_> = rows.chunk_by(|a, b| a.group == b.group).map(table).collect();
         output::print(&(tables.join("\n") + &broken_notice(machine)))?;
     }
     Ok(unless_broken(machine, Exit::Fine))
 }
 
-fn declared(machine: &Machine) -> impl Iterator<Item = Entry> {
+fn declared(machine: &Machine) -> impl Iterator<Item = FactRow> {
     catalogue::all().map(|spec| {
         let of_machine = Fact::of(spec).filter(|_| spec.group != Group::Binary);
         let readings = of_machine.map_or_else(Vec::new, |fact| {
@@ -64,11 +63,11 @@ fn declared(machine: &Machine) -> impl Iterator<Item = Entry> {
             devices.map(|device| machine.reading(&fact, device).into_owned()).collect()
         });
         let meaning = spec.meaning.to_owned();
-        Entry { name: spec.usage(), group: spec.group, ty: spec.ty, meaning, readings }
+        FactRow { name: spec.usage(), group: spec.group, ty: spec.ty, meaning, readings }
     })
 }
 
-fn named_entry(name: &str, condition: &Condition, machine: &Machine, names: &Names) -> Entry {
+fn named_row(name: &str, condition: &Condition, machine: &Machine, names: &Names) -> FactRow {
     let reading = |device| {
         let scope = Scope { machine, device, names };
         match condition.decide(scope) {
@@ -76,7 +75,7 @@ fn named_entry(name: &str, condition: &Condition, machine: &Machine, names: &Nam
             truth => (truth == Truth::True).into(),
         }
     };
-    Entry {
+    FactRow {
         name: Fact::custom(name).to_string(),
         group: Group::Custom,
         ty: Type::Bool,
@@ -85,7 +84,7 @@ fn named_entry(name: &str, condition: &Condition, machine: &Machine, names: &Nam
     }
 }
 
-impl Entry {
+impl FactRow {
     fn to_json(&self) -> serde_json::Value {
         json!({
             "name": self.name,

@@ -5,7 +5,9 @@ use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use gpugate_capabilities::driver::MASK;
-use gpugate_capabilities::probe::{self, Launcher, NoUpdate, ProbeChild, Prober, Question, Update};
+use gpugate_capabilities::probe::{
+    self, Launcher, NoUpdate, ProbeChild, ProbeUpdate, Prober, Question,
+};
 
 use crate::console::Captured;
 use crate::protocol::Role;
@@ -35,10 +37,10 @@ impl Launcher for ThisProgram {
 }
 
 impl ProbeChild for Supervisor {
-    fn next_update(&mut self, limit: Duration) -> Result<Update, NoUpdate> {
+    fn next_update(&mut self, limit: Duration) -> Result<ProbeUpdate, NoUpdate> {
         match self.receive(Some(limit), &mut Captured::default()) {
             Ok(update) => {
-                if let Update::Final(_) = update {
+                if let ProbeUpdate::Final(_) = update {
                     self.release();
                 }
                 Ok(update)

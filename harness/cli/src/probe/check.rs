@@ -6,7 +6,7 @@ use gpugate_capabilities::{Condition, Fact, Scope, Truth};
 use gpugate_engine::TextFile;
 use gpugate_engine::prober;
 
-use super::{broken_notice, unless_broken, whole_catalogue};
+use super::common::{broken_notice, unless_broken, whole_catalogue};
 use crate::exit::Exit;
 use crate::output;
 use crate::project::Project;

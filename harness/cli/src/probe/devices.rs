@@ -4,7 +4,7 @@ use gpugate_capabilities::driver::{DriverError, Uuid};
 use gpugate_capabilities::probe::{EglDevice, Probe};
 use gpugate_capabilities::{Fact, Facts, Size, Value};
 
-use super::cell;
+use super::common::cell;
 use crate::output;
 
 /// The columns that show a fact, between the indices and the UUID.

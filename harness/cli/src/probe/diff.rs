@@ -10,7 +10,7 @@ use gpugate_engine::prober;
 use serde::Serialize;
 use serde_json::{Value as Json, json};
 
-use super::{broken_notice, cell, unless_broken};
+use super::common::{broken_notice, cell, unless_broken};
 use crate::exit::Exit;
 use crate::output;
 

@@ -1,17 +1,15 @@
 //! `gpugate probe`: shows this machine, saves it, compares it or gates a shell step.
 
 mod check;
+mod common;
 mod devices;
 mod diff;
 mod overview;
 
 use std::path::PathBuf;
-use std::time::Duration;
 
 use anyhow::Result;
-use gpugate_capabilities::probe::Probe;
-use gpugate_capabilities::{Fact, Machine, Reading, Stack, catalogue};
-use gpugate_engine::prober;
+pub use common::{broken_notice, cell, unless_broken, whole_catalogue};
 use gpugate_engine::read_machine_file;
 
 use crate::exit::Exit;
@@ -54,33 +52,4 @@ pub fn run(args: Args, project: &Project) -> Result<Exit> {
         false => output::print(&overview::render(&probe))?,
     }
     Ok(unless_broken(&probe.machine, Exit::Fine))
-}
-
-/// Reads every fact that takes no argument.
-pub fn whole_catalogue(timeout: Duration) -> Probe {
-    let mut probe = prober(timeout).run();
-    prober(timeout).read_facts(&mut probe, &Vec::from_iter(catalogue::all().filter_map(Fact::of)));
-    probe
-}
-
-/// A broken stack outranks any other answer.
-pub fn unless_broken(machine: &Machine, exit: Exit) -> Exit {
-    if machine.stack.is_broken() { Exit::BrokenOrUndecided } else { exit }
-}
-
-/// The line that ends other output when the stack is broken.
-pub fn broken_notice(machine: &Machine) -> String {
-    match &machine.stack {
-        stack @ Stack::Broken { .. } => format!("The GPU stack is {stack}\n"),
-        _ => String::new(),
-    }
-}
-
-/// A reading, short enough for a table.
-pub fn cell(reading: &Reading) -> String {
-    match reading {
-        Reading::Value(value) => value.to_string(),
-        Reading::NotApplicable(_) => "n/a".to_owned(),
-        Reading::Unreadable(_) => "unreadable".to_owned(),
-    }
 }

@@ -7,7 +7,8 @@ use gpugate_capabilities::driver::MASK;
 use gpugate_capabilities::probe::Probe;
 use gpugate_capabilities::{Fact, Facts, Machine, Reading, Stack, Value};
 
-use super::{cell, devices};
+use super::common::cell;
+use super::devices;
 use crate::output;
 
 pub fn render(probe: &Probe) -> String {

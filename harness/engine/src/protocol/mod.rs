@@ -4,7 +4,7 @@
 //! |---|---|
 //! | Client, keeper | `ToKeeper`, answered by `KeeperReply`s |
 //! | Pool, worker | [`WorkerSetup`] and then [`ToWorker`], answered by [`FromWorker`] |
-//! | Planner, child of the probe | The probe's `Question`, answered by its `Update`s |
+//! | Planner, child of the probe | The probe's `Question`, answered by its `ProbeUpdate`s |
 
 mod messages;
 mod role;

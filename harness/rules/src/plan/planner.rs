@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use gpugate_capabilities::{Condition, Evidence, Machine, Names, Scope, Truth};
+use gpugate_capabilities::{Condition, Explanation, Machine, Names, Scope, Truth};
 
 use super::eligibility::Eligibility;
 use super::{Plan, Reason, RunPlan};
@@ -33,7 +33,7 @@ pub struct Step<'a> {
     /// Whether the rule's condition holds there. True if it has none.
     pub truth: Truth,
     /// Why, if it has a condition.
-    pub evidence: Option<Evidence>,
+    pub evidence: Option<Explanation>,
 }
 
 impl<'a> Planner<'a> {

@@ -1,6 +1,6 @@
 //! Says why a test does not run.
 
-use gpugate_capabilities::{Evidence, Truth};
+use gpugate_capabilities::{Explanation, Truth};
 
 use super::devices::DeviceNeeds;
 use super::eligibility::Eligibility;
@@ -8,7 +8,7 @@ use super::{Plan, Planner, Reason};
 use crate::{Marker, Rule};
 
 impl Planner<'_> {
-    pub(super) fn evidence(&self, rule: &Rule, device: Option<usize>) -> Option<Evidence> {
+    pub(super) fn evidence(&self, rule: &Rule, device: Option<usize>) -> Option<Explanation> {
         rule.conditions().next().map(|condition| condition.explain(self.scope(device)))
     }
 
