@@ -100,13 +100,17 @@ impl Arguments {
         let separator = words.iter().position(|word| word == "--");
         let libtest = separator.map_or(Vec::new(), |at| words.split_off(at).split_off(1));
         let (mut parser, mut options) = (lexopt::Parser::from_args(words), Vec::new());
+        let mut may_be_value = false;
         while let Some(argument) = parser.next()? {
+            let follows_unknown_option = std::mem::take(&mut may_be_value);
             let given = match argument {
                 Arg::Long(name) => name.to_owned(),
                 Arg::Short(letter) => letter.to_string(),
                 Arg::Value(filter) => {
-                    // A script's unset "$FILTER" picks every test, and must lift no guard.
-                    let role = if filter.is_empty() { Role::List } else { Role::Filter };
+                    // Only what is surely a filter may lift a guard. A script's unset "$FILTER"
+                    // picks every test, and an option that we do not know may take a value.
+                    let is_sure = !filter.is_empty() && !follows_unknown_option;
+                    let role = if is_sure { Role::Filter } else { Role::List };
                     options.push(Argument { role, name: String::new(), value: Some(filter) });
                     continue;
                 }
@@ -116,6 +120,7 @@ impl Arguments {
                 bail!("`gpugate run` cannot pass --{name} on: use `cargo nextest run` for that");
             }
             let value = if takes_value { Some(parser.value()?) } else { parser.optional_value() };
+            may_be_value = value.is_none() && look_up(&given).is_none();
             options.push(Argument { role, name: name.to_owned(), value });
         }
         Ok(Self { options, libtest })
@@ -165,11 +170,30 @@ impl Arguments {
 
     /// Whether they leave out some of a binary's tests, other than for a shard.
     pub fn is_filtered(&self) -> bool {
-        const HARMLESS: [&str; 4] = ["--nocapture", "--no-capture", "--include-ignored", "--exact"];
         self.has(Role::Filter)
             || self.values("run-ignored").any(|which| which.ends_with("only"))
-            || self.libtest.iter().any(|word| !HARMLESS.iter().any(|harmless| word == harmless))
+            || has_libtest_filter(&self.libtest)
     }
+}
+
+/// Whether libtest's arguments surely leave tests out. A word after an option is taken for its
+/// value, unless the option is known to have none.
+fn has_libtest_filter(words: &[OsString]) -> bool {
+    const FILTERS: [&str; 3] = ["--skip", "--ignored", "--exclude-should-panic"];
+    #[rustfmt::skip]
+    const SWITCHES: [&str; 7] = [
+        "--nocapture", "--no-capture", "--include-ignored", "--exact", "--show-output", "--quiet", "-q",
+    ];
+    let mut may_be_value = false;
+    words.iter().map(|word| word.to_string_lossy()).any(|word| {
+        let is_option = word.starts_with('-');
+        let takes_value = is_option && !word.contains('=') && !SWITCHES.contains(&&*word);
+        let is_value = std::mem::replace(&mut may_be_value, takes_value);
+        match is_option {
+            true => word.split('=').next().is_some_and(|name| FILTERS.contains(&name)),
+            false => !is_value && !word.is_empty(),
+        }
+    })
 }
 
 /// An option's role, its long name, and whether it takes a value.
@@ -181,4 +205,32 @@ fn look_up(given: &str) -> Option<(Role, &'static str, bool)> {
         let long = names.clone().next()?;
         names.any(|name| name == given).then_some((role, long, option.ends_with('=')))
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_what_is_surely_a_filter_counts_as_one() {
+        for (words, is_filtered) in [
+            ("name", true),
+            ("--no-capture name", true),
+            ("--option-of-next-year=1 name", true),
+            ("--option-of-next-year value", false),
+            ("-- name", true),
+            ("-- --exact name", true),
+            ("-- --skip name", true),
+            ("-- --skip=name", true),
+            ("-- --ignored", true),
+            ("-- --test-threads=1 name", true),
+            ("-- --test-threads=1", false),
+            ("-- --test-threads 1 --show-output", false),
+            ("-- --option-of-next-year value", false),
+            ("-- ", false),
+        ] {
+            let arguments = Arguments::parse(words.split(' ').map(OsString::from).collect());
+            assert_eq!(arguments.unwrap().is_filtered(), is_filtered, "{words}");
+        }
+    }
 }
