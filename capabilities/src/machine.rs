@@ -6,7 +6,7 @@ use std::fmt;
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use crate::catalogue::Group;
+use crate::catalogue::{Group, Source};
 use crate::{Fact, Facts, Reading, Size, Value};
 
 /// What a machine can do. It holds nothing that identifies the machine or its user.
@@ -91,6 +91,7 @@ impl Machine {
             Stack::Broken { cause, .. } if group.concerns_gpu() => {
                 Reading::Unreadable(cause.clone())
             }
+            _ if fact.spec().source == Source::RunOption => Value::Text("none".to_owned()).into(),
             _ if group == Group::Binary => {
                 Reading::Unreadable("it belongs to a test binary, and none recorded it".to_owned())
             }

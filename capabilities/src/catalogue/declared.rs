@@ -106,6 +106,7 @@ pub(super) static DECLARED: &[Spec] = &[
     fact(Software, "filesystem", Text, Source::Filesystem, "The type of the file system that holds this path, as in 'ext4'"),
 
     fact(Binary, "build", Word(&["debug", "release"]), Source::CargoProfile, "`release` if its cargo profile is `release` or inherits from that, and otherwise `debug`"),
+    fact(Binary, "sanitizer.tool", Word(&["none", "memcheck", "racecheck", "initcheck", "synccheck"]), Source::RunOption, "The tool that `--sanitizer` runs it under"),
 
     fact(Custom, "custom", Bool, Source::Custom, "A `#[gpugate::fact]` function, or a named condition"),
 ];

@@ -57,7 +57,7 @@ pub enum Group {
     Graphics,
     /// Installed libraries and tools, and the environment.
     Software,
-    /// How one test binary was built. The probe knows nothing of it.
+    /// How one test binary was built, and how it is run. The probe knows nothing of it.
     Binary,
     /// A CUDA attribute of one device.
     Attribute,
@@ -104,6 +104,8 @@ pub enum Source {
     Filesystem,
     /// The cargo profile that a test binary was built with.
     CargoProfile,
+    /// An option of the run. It is `none` unless the run says otherwise.
+    RunOption,
     /// A `#[gpugate::fact]` function, or a named condition.
     Custom,
 }

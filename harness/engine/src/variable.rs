@@ -18,6 +18,12 @@ pub const ISOLATION: &str = "GPUGATE_ISOLATION";
 pub const PROBE_TIMEOUT: &str = "GPUGATE_PROBE_TIMEOUT";
 /// Whether to run what skips hide.
 pub const RECHECK: &str = "GPUGATE_RECHECK";
+/// Whether to count what each test gives a device to do.
+pub const ACTIVITY: &str = "GPUGATE_ACTIVITY";
+/// The tool of compute-sanitizer that bodies run under.
+pub const SANITIZER: &str = "GPUGATE_SANITIZER";
+/// How long a test waits for other programs to free a device.
+pub const DEVICE_WAIT: &str = "GPUGATE_DEVICE_WAIT";
 /// The folder for records.
 pub const OUTPUT: &str = "GPUGATE_OUTPUT";
 /// The folder for leases, sockets and plans.

@@ -10,6 +10,7 @@ pub mod notation;
 mod pattern_index;
 mod plan;
 mod record;
+mod sanitizer;
 mod skiplist;
 mod test;
 mod verdict;
@@ -24,6 +25,7 @@ pub use record::{
     Activity, Measurements, PlanRecord, Planned, ProblemKind, ProblemRecord, Record, RecordFormat,
     ResultRecord, SealRecord, Shard, StartRecord, SuiteRecord,
 };
+pub use sanitizer::SanitizerTool;
 pub use skiplist::{Entry, EntrySpans, Pattern, PatternMatch, Skiplist, Table};
 pub use test::{BinaryId, Harness, Manifest, Test};
 pub use verdict::{Attempt, Diagnosis, Judgement, Outcome, Verdict, judge};

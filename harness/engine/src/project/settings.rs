@@ -6,6 +6,7 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use gpugate_capabilities::{Condition, did_you_mean};
+use gpugate_rules::SanitizerTool;
 use gpugate_rules::notation::{MAX_THREADS, parse_duration};
 
 use crate::error::{Error, Result};
@@ -49,6 +50,12 @@ pub struct Settings {
     pub probe_timeout: Duration,
     /// Whether to run what skips hide.
     pub recheck: bool,
+    /// Whether to count what each test gives a device to do.
+    pub activity: bool,
+    /// The tool of compute-sanitizer that bodies run under.
+    pub sanitizer: Option<SanitizerTool>,
+    /// How long a test waits for other programs to free a device.
+    pub device_wait: Duration,
     /// The folder for records.
     pub output: Option<PathBuf>,
 }
@@ -56,11 +63,19 @@ pub struct Settings {
 impl Settings {
     /// The variables that [`from_env`](Self::from_env) makes the settings from, unparsed.
     pub(crate) fn raw() -> impl std::hash::Hash {
-        use variable::{
-            EXPECT, ITERATIONS, LANE, OUTPUT, PROBE_TIMEOUT, RECHECK, THREADS_PER_TEST,
-        };
-        [THREADS_PER_TEST, ITERATIONS, LANE, EXPECT, PROBE_TIMEOUT, RECHECK, OUTPUT]
-            .map(std::env::var_os)
+        [
+            variable::THREADS_PER_TEST,
+            variable::ITERATIONS,
+            variable::LANE,
+            variable::EXPECT,
+            variable::PROBE_TIMEOUT,
+            variable::RECHECK,
+            variable::ACTIVITY,
+            variable::SANITIZER,
+            variable::DEVICE_WAIT,
+            variable::OUTPUT,
+        ]
+        .map(std::env::var_os)
     }
 
     /// Reads the environment. A value that does not parse is an error, and so is an empty one:
@@ -70,11 +85,6 @@ impl Settings {
         Isolation::from_env()?;
         let threads = read(variable::THREADS_PER_TEST, |text| count(text, MAX_THREADS))?;
         let iterations = read(variable::ITERATIONS, |text| count(text, u32::MAX))?;
-        let recheck = read(variable::RECHECK, |text| match text {
-            "1" | "true" => Ok(true),
-            "0" | "false" => Ok(false),
-            _ => Err("expected 1 or 0"),
-        })?;
         Ok(Self {
             threads_per_test: threads.unwrap_or(NonZeroU32::MIN),
             iterations: iterations.unwrap_or(NonZeroU32::MIN),
@@ -82,9 +92,21 @@ impl Settings {
             expect: read(variable::EXPECT, Condition::from_str)?,
             probe_timeout: read(variable::PROBE_TIMEOUT, parse_duration)?
                 .unwrap_or(Duration::from_secs(30)),
-            recheck: recheck.unwrap_or(false),
+            recheck: read(variable::RECHECK, switch)?.unwrap_or(false),
+            activity: read(variable::ACTIVITY, switch)?.unwrap_or(false),
+            sanitizer: read(variable::SANITIZER, SanitizerTool::from_str)?,
+            device_wait: read(variable::DEVICE_WAIT, parse_duration)?
+                .unwrap_or(Duration::from_secs(60)),
             output: read(variable::OUTPUT, PathBuf::from_str)?,
         })
+    }
+}
+
+fn switch(text: &str) -> Result<bool, &'static str> {
+    match text {
+        "1" | "true" => Ok(true),
+        "0" | "false" => Ok(false),
+        _ => Err("expected 1 or 0"),
     }
 }
 
@@ -94,7 +116,7 @@ fn count(text: &str, most: u32) -> Result<NonZeroU32, String> {
 }
 
 fn refuse_misspelt_guards() -> Result<()> {
-    const GUARDS: [&str; 2] = ["LANE", "EXPECT"];
+    const GUARDS: [&str; 4] = ["LANE", "EXPECT", "SANITIZER", "ACTIVITY"];
     for (name, value) in std::env::vars_os() {
         let name = name.to_string_lossy();
         let Some(word) = name.strip_prefix("GPUGATE_") else { continue };
