@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use gpugate_capabilities::Machine;
+use gpugate_capabilities::{Machine, Size};
 use serde::{Deserialize, Serialize};
 
 use crate::BinaryId;
@@ -22,6 +22,9 @@ pub struct Lane {
     /// What `gpugate run --save-lane` saw of the suite there.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub suite: Option<LaneSuite>,
+    /// The most device memory that each test's process held, by binary, where it was measured.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub peaks: BTreeMap<BinaryId, BTreeMap<String, Size>>,
 }
 
 /// A suite as it was when its lane was saved.
@@ -37,6 +40,11 @@ pub struct LaneSuite {
 }
 
 impl Lane {
+    /// A machine on which no suite has been saved.
+    pub fn of(name: &str, machine: Machine) -> Self {
+        Self { name: name.to_owned(), machine, suite: None, peaks: BTreeMap::new() }
+    }
+
     /// Whether the test is known to call `skip!` in this lane.
     pub fn allows_body_skip(&self, binary: &BinaryId, test: &str) -> bool {
         let skips = self.suite.as_ref().and_then(|suite| suite.body_skips.get(binary));

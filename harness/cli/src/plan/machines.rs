@@ -77,7 +77,7 @@ pub fn find(word: &str, workspace: &Workspace) -> Result<Vec<Lane>> {
     if names.contains(&word) {
         Ok(vec![workspace.lane(word)?])
     } else if let Some(machine) = Machine::builtin(word) {
-        Ok(vec![Lane { name: word.to_owned(), machine, suite: None }])
+        Ok(vec![Lane::of(word, machine)])
     } else if path.is_dir() {
         let files = gpugate_engine::files_in(path, "json")?;
         ensure!(!files.is_empty(), "there are no machine files (*.json) in {word}");

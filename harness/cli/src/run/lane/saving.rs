@@ -84,7 +84,7 @@ impl Saving {
                 add(&mut suite.body_skips, binary, name);
             }
         }
-        let lane = Lane { name: String::new(), machine, suite: Some(suite) };
+        let lane = Lane { suite: Some(suite), ..Lane::of("", machine) };
         StagedFile::new(&self.path, &(serde_json::to_string_pretty(&lane)? + "\n"))?.commit()?;
         Ok(self.path)
     }

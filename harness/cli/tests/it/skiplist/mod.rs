@@ -67,7 +67,7 @@ impl Sandbox {
     fn save_lane(&self, name: &str, tests: &[&str]) {
         let tests = [(BINARY.into(), BTreeSet::from_iter(tests.iter().map(|t| t.to_string())))];
         let suite = Some(LaneSuite { tests: tests.into(), ..LaneSuite::default() });
-        let lane = Lane { name: name.into(), machine: machine(name), suite };
+        let lane = Lane { suite, ..Lane::of(name, machine(name)) };
         self.write(&format!("ci/machines/{name}.json"), serde_json::to_string(&lane).unwrap());
     }
 
