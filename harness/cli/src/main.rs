@@ -2,6 +2,7 @@
 
 mod exit;
 mod facts;
+mod failure;
 mod init;
 mod inventory;
 mod machine_diff;

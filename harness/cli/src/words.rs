@@ -14,3 +14,11 @@ pub fn first_few<T: AsRef<str>>(items: impl IntoIterator<Item = T>, most: usize)
         more => format!("{} and {more} more", first.join(", ")),
     }
 }
+
+/// `text`, or its first `most` bytes and a mark that there is more.
+pub fn cut_short(mut text: String, most: usize) -> String {
+    if text.len() > most {
+        text.replace_range(text.floor_char_boundary(most).., "…");
+    }
+    text
+}

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use gpugate_capabilities::Machine;
 use gpugate_rules::{
-    BinaryId, Planned, ProblemRecord, Record, ResultRecord, SealRecord, Shard, StartRecord,
-    Verdict, WorkerRecord,
+    BinaryId, Outcome, Planned, ProblemRecord, Record, ResultRecord, SealRecord, Shard,
+    StartRecord, Verdict, WorkerRecord,
 };
 
 #[derive(Debug, Default)]
@@ -97,6 +97,7 @@ impl RunRecords {
     /// that skipped every test has no results either, but is not a listing.
     pub fn is_listing(&self) -> bool {
         self.start.is_none()
+            && self.problems.is_empty()
             && self.tests().all(|(.., test)| test.results.is_empty())
             && self.tests().any(|(.., test)| test.is_meant_to_run())
     }
@@ -108,13 +109,15 @@ impl TestRecords {
     }
 
     /// The worst result, and the verdict that it counts as. A failure counts as flaky if nextest
-    /// retried it and the retry was neither red nor a skip.
+    /// retried it and the retry was neither red nor a skip, unless it was the machine's failure.
     pub fn worst(&self) -> Option<(Verdict, &ResultRecord)> {
         let counted = self.results.iter().enumerate().map(|(index, result)| {
             let mut retries = self.results[index + 1..].iter().take_while(|later| later.retry);
             let verdict = result.judgement.verdict;
             let is_good = |later: Verdict| !later.is_red() && later != Verdict::Skip;
-            let is_made_good = verdict.is_red() && retries.any(|r| is_good(r.judgement.verdict));
+            let is_machines = matches!(result.judgement.outcome, Outcome::MachineFailure(_));
+            let is_made_good =
+                verdict.is_red() && !is_machines && retries.any(|r| is_good(r.judgement.verdict));
             (if is_made_good { Verdict::Flaky } else { verdict }, result)
         });
         counted.max_by_key(|(verdict, _)| *verdict)

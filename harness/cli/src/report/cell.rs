@@ -1,8 +1,10 @@
 //! What became of one test on one machine.
 
-use gpugate_rules::{Bug, Place, Planned, Verdict};
+use gpugate_capabilities::Stack;
+use gpugate_rules::{Bug, Judgement, Measurements, Outcome, Place, Planned, ResultRecord, Verdict};
 use serde::Serialize;
 
+use crate::failure;
 use crate::records::TestRecords;
 
 /// Ordered from best to worst.
@@ -22,6 +24,10 @@ pub enum TestStatus {
     Flaky,
     /// It should have a result, and has none.
     Missing,
+    /// Its machine's GPU stack is broken, or its device was sick or full.
+    MachineFailure,
+    /// A guard, a lane or an undecided fact failed it, or the harness could not run it.
+    Refused,
     UnexpectedPass,
     NeverStarted,
     Fail,
@@ -29,7 +35,7 @@ pub enum TestStatus {
 
 impl TestStatus {
     /// Every status, in order.
-    pub const ALL: [Self; 12] = [
+    pub const ALL: [Self; 14] = [
         Self::Absent,
         Self::NotRun,
         Self::Ignored,
@@ -39,6 +45,8 @@ impl TestStatus {
         Self::Xfail,
         Self::Flaky,
         Self::Missing,
+        Self::MachineFailure,
+        Self::Refused,
         Self::UnexpectedPass,
         Self::NeverStarted,
         Self::Fail,
@@ -48,9 +56,13 @@ impl TestStatus {
         self >= Self::Missing
     }
 
-    /// Whether the body was tried.
+    /// Whether the body was tried on a working machine.
     pub fn ran(self) -> bool {
-        self >= Self::Pass && !matches!(self, Self::Missing | Self::NeverStarted)
+        self >= Self::Pass
+            && !matches!(
+                self,
+                Self::Missing | Self::MachineFailure | Self::Refused | Self::NeverStarted
+            )
     }
 
     /// The words that follow a count, as in `3 passed`.
@@ -65,6 +77,8 @@ impl TestStatus {
             Self::Xfail => "failed as expected",
             Self::Flaky => "flaky",
             Self::Missing => "with no result",
+            Self::MachineFailure => "failed because of the machine",
+            Self::Refused => "failed without running",
             Self::UnexpectedPass => "passed unexpectedly",
             Self::NeverStarted => "never started",
             Self::Fail => "failed",
@@ -98,6 +112,12 @@ pub struct Detail {
     pub rule: Option<Place>,
     #[serde(skip_serializing_if = "String::is_empty")]
     pub output: String,
+    /// What a summary shows of a failure besides its first line, such as an assertion's values.
+    #[serde(skip)]
+    pub clues: Vec<String>,
+    /// What gpugate found out about a failure, the most useful first. The message has it too.
+    #[serde(skip)]
+    pub hints: Vec<String>,
 }
 
 impl Detail {
@@ -107,7 +127,7 @@ impl Detail {
 
     /// The first line of its message that is not blank.
     pub fn headline(&self) -> &str {
-        self.message.lines().find(|line| !line.trim().is_empty()).unwrap_or("")
+        failure::headline(&self.message)
     }
 }
 
@@ -130,23 +150,21 @@ pub struct Cell {
     pub was_selected: bool,
     pub detail: Detail,
     pub seconds: f32,
+    /// Whether the test was given a device, or was seen to use one.
+    pub had_gpu: bool,
+    /// Whether it is a failure that `skiplist update` would propose an entry for.
+    pub can_be_listed: bool,
+    pub measured: Measurements,
 }
 
 impl Cell {
-    pub fn of(test: &TestRecords, selection: SelectionState) -> Self {
+    /// The cell for a `test` of a run whose GPU stack was in this state.
+    pub fn of(test: &TestRecords, selection: SelectionState, stack: &Stack) -> Self {
         use SelectionState::{FilteredOut, InSomeShard, Selected, Unknown};
         use TestStatus::{Ignored, Missing, NotRun, Skip};
 
         if let Some((verdict, result)) = test.worst() {
-            let judgement = &result.judgement;
-            let mut message = judgement.message();
-            if verdict != judgement.verdict {
-                message += "\nnextest retried it, and it passed";
-            }
-            let (bug, rule) = (judgement.bug.clone(), judgement.rule.clone());
-            let detail = Detail { message, bug, rule, output: result.output.clone() };
-            let seconds = result.seconds as f32;
-            return Self { status: verdict.into(), was_selected: true, detail, seconds };
+            return Self::of_result(verdict, result, test.plan.as_ref(), stack);
         }
         let say = Detail::saying;
         let (status, detail) = match (&test.plan, selection) {
@@ -163,7 +181,60 @@ impl Cell {
             }
             (_, Unknown) => (NotRun, say("it has no result, and may not have been selected")),
         };
-        Self { status, was_selected: selection == Selected, detail, seconds: 0.0 }
+        Self { status, was_selected: selection == Selected, detail, ..Self::default() }
+    }
+
+    /// The cell for a `result` that counts as this `verdict`.
+    fn of_result(
+        verdict: Verdict,
+        result: &ResultRecord,
+        plan: Option<&Planned>,
+        stack: &Stack,
+    ) -> Self {
+        let ResultRecord { judgement, measured, .. } = result;
+        let status = match verdict {
+            Verdict::Fail => failure_status(&judgement.outcome, stack),
+            _ => verdict.into(),
+        };
+        let mut detail = Detail {
+            message: judgement.message(),
+            bug: judgement.bug.clone(),
+            rule: judgement.rule.clone(),
+            output: result.output.clone(),
+            ..Detail::default()
+        };
+        if verdict != judgement.verdict {
+            detail.message += "\nnextest retried it, and it passed";
+        }
+        match (status, &judgement.outcome, plan) {
+            (TestStatus::MachineFailure, Outcome::Failed(..), _) => {
+                detail.message = format!("the GPU stack is {stack}\n{}", detail.message);
+            }
+            // With the rule's place taken out of the message, tests with one reason share a group.
+            (_, Outcome::NotRun(_), Some(Planned::Refuse(reason) | Planned::Undecided(reason))) => {
+                detail.message = detail.message.replace(&reason.to_string(), &reason.text);
+                detail.rule.clone_from(&reason.place);
+            }
+            (TestStatus::Fail, outcome, _) => {
+                if let Outcome::Failed(_, message) = outcome {
+                    detail.clues = failure::clues(message, &result.output);
+                }
+                detail.hints = hints(judgement);
+            }
+            _ => {}
+        }
+        let did_work = measured.activity.as_ref().and_then(|it| it.did_work()) == Some(true);
+        Self {
+            status,
+            was_selected: true,
+            detail,
+            seconds: result.seconds as f32,
+            had_gpu: did_work || !result.devices.is_empty(),
+            can_be_listed: status == TestStatus::Fail
+                && matches!(judgement.outcome, Outcome::Failed(..))
+                && !stack.is_broken(),
+            measured: measured.clone(),
+        }
     }
 
     /// Keeps the worse cell, so that one run's pass cannot hide another's failure. A cell from a
@@ -173,4 +244,28 @@ impl Cell {
             *self = other;
         }
     }
+}
+
+/// Whose failure it is. A plain test that no list names is run even on a broken stack, so there
+/// its message must tell.
+fn failure_status(outcome: &Outcome, stack: &Stack) -> TestStatus {
+    let blames_driver = |text| {
+        failure::driver_error(text).is_some() || failure::missing_requirement(text).is_some()
+    };
+    match outcome {
+        Outcome::MachineFailure(_) => TestStatus::MachineFailure,
+        Outcome::NotRun(why) if stack.is_broken() && why.contains(&stack.to_string()) => {
+            TestStatus::MachineFailure
+        }
+        Outcome::Failed(_, message) if stack.is_broken() && blames_driver(message) => {
+            TestStatus::MachineFailure
+        }
+        Outcome::NotRun(_) => TestStatus::Refused,
+        _ => TestStatus::Fail,
+    }
+}
+
+fn hints(judgement: &Judgement) -> Vec<String> {
+    let diagnosis = judgement.diagnosis.as_ref().filter(|_| judgement.passes_alone());
+    diagnosis.map(ToString::to_string).into_iter().chain(judgement.notes.iter().cloned()).collect()
 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use gpugate_capabilities::{Fact, Machine, Reading};
-use gpugate_rules::Shard;
+use gpugate_rules::{ProblemKind, Shard, WorkerRecord};
 use serde::Serialize;
 
 use super::cell::TestStatus;
@@ -28,6 +28,8 @@ pub struct Column {
     pub runs: Vec<RunSummary>,
     /// How many tests have each status.
     pub counts: BTreeMap<TestStatus, usize>,
+    /// What is wrong with the machine, if its GPU stack is broken or a device is sick or full.
+    pub sickness: Option<String>,
     /// What makes the report red, apart from its tests.
     pub problems: Vec<String>,
     /// What a reader should know about the records. These do not make the report red.
@@ -42,6 +44,8 @@ pub struct RunSummary {
     pub sealed: bool,
     pub filtered: Option<bool>,
     pub exit: Option<i32>,
+    #[serde(skip)]
+    pub workers: Vec<WorkerRecord>,
 }
 
 impl Column {
@@ -63,6 +67,7 @@ impl Column {
             (Some(_), _) => {}
             (None, theirs) => self.machine.clone_from(theirs),
         }
+        self.add_problems(run);
         let (id, shard, seal) = (&run.id, run.shard(), run.seal.as_ref());
         let name = shard.map_or(format!("run {id}"), |shard| format!("shard {shard} (run {id})"));
         match seal {
@@ -74,12 +79,14 @@ impl Column {
                  `gpugate run` seals its records"
             )),
             Some(seal) if !seal.complaints.is_empty() => {
-                self.problems.extend(seal.complaints.iter().cloned());
+                seal.complaints.iter().for_each(|text| self.add_problem(text.clone()));
             }
-            Some(seal) if seal.exit != 0 && !worst.is_red() => self.problems.push(format!(
-                "{name} exited with code {}, for a cause outside these records: see its output",
-                seal.exit
-            )),
+            Some(seal) if seal.exit != 0 && !worst.is_red() && run.problems.is_empty() => {
+                self.problems.push(format!(
+                    "{name} exited with code {}, for a cause outside these records: see its output",
+                    seal.exit
+                ))
+            }
             Some(_) => {}
         }
         if let Some(line) = &run.cut_off {
@@ -92,7 +99,32 @@ impl Column {
             sealed: seal.is_some(),
             filtered: seal.map(|seal| seal.filtered),
             exit: seal.map(|seal| seal.exit),
+            workers: run.workers.clone(),
         });
+    }
+
+    fn add_problems(&mut self, run: &RunRecords) {
+        if let Some(machine) = run.machine.as_ref().filter(|machine| machine.stack.is_broken()) {
+            self.sickness.get_or_insert_with(|| format!("the GPU stack is {}", machine.stack));
+        }
+        for problem in &run.problems {
+            if problem.kind != ProblemKind::SharedProcessDied {
+                self.sickness.get_or_insert_with(|| problem.text.clone());
+            }
+            self.add_problem(problem.to_string());
+        }
+    }
+
+    /// Each binary and each shard may report the same problem, which is kept once.
+    fn add_problem(&mut self, text: String) {
+        if !self.problems.contains(&text) {
+            self.problems.push(text);
+        }
+    }
+
+    /// Whether one of its problems says what is wrong with the machine.
+    pub fn reports_its_sickness(&self) -> bool {
+        self.sickness.as_ref().is_some_and(|it| self.problems.iter().any(|p| p.starts_with(it)))
     }
 
     /// The shards that left no records, although another shard of the same split did.

@@ -20,7 +20,7 @@ pub fn write(out: &mut dyn Write, report: &Report, links: &Links) -> io::Result<
     let mut remarks = TestSuite::new("gpugate report");
     for (status, text) in problems.chain(report.all_caveats().map(|t| (TestStatus::NotRun, t))) {
         let detail = Detail::saying(&text);
-        remarks.add_test_case(case(&remarks, attribute(&text), status, &detail, links));
+        remarks.add_test_case(case(&remarks, attribute(detail.headline()), status, &detail, links));
     }
     let mut suites = vec![remarks];
     for tests in report.tests.chunk_by(|a, b| a.binary == b.binary) {
@@ -68,6 +68,8 @@ fn case(
         // JUnit has no element for an expected failure.
         TestStatus::Xfail => (TestCaseStatus::skipped(), "xfail"),
         TestStatus::Missing => (error(), "no result"),
+        TestStatus::MachineFailure => (error(), "machine failure"),
+        TestStatus::Refused => (error(), "refused"),
         TestStatus::NeverStarted => (error(), "never started"),
         TestStatus::UnexpectedPass => (failure(), "unexpected pass"),
         TestStatus::Fail => (failure(), "failure"),

@@ -7,7 +7,7 @@ use super::cell::TestStatus;
 use super::grouping::{self, CauseGroup, Section};
 use super::links::Links;
 use super::model::Report;
-use super::tally::tally;
+use super::tally::{lack_of_gpu_tests, tally};
 use crate::output::{plain, plain_line};
 use crate::words;
 
@@ -18,8 +18,9 @@ const LONGEST_LINE: usize = 400;
 const LONGEST_OUTPUT: usize = 3000;
 
 pub fn write(out: &mut dyn Write, report: &Report, links: &Links) -> io::Result<()> {
-    writeln!(out, "## gpugate: {}\n\n{}\n", report.overall_status(), tally(&report.counts()))?;
-    list(out, "Problems", report.all_problems().collect())?;
+    let (status, counts) = (report.overall_status(), tally(&report.counts()));
+    writeln!(out, "## gpugate: {status}\n\n{counts}{}\n", lack_of_gpu_tests(report))?;
+    list(out, "Problems", report.all_problems().map(|text| text.replace('\n', " ")).collect())?;
     list(out, "Notes", report.all_caveats().collect())?;
     writeln!(out, "| Machine | Hardware | Runs | Tests |\n|---|---|--:|---|")?;
     for column in report.columns.iter().take(MOST_MACHINES) {
@@ -45,9 +46,10 @@ fn write_section(
     section.advice.iter().try_for_each(|advice| writeln!(out, "{advice}\n"))?;
     for group in section.groups.iter().take(MOST_ITEMS) {
         writeln!(out, "- {}", heading(group, report, links))?;
-        let names = group.tests.iter().map(|test| code(&test.full_name()));
+        let names = group.tests.iter().map(|test| code(&test.row.full_name()));
         writeln!(out, "  - {}", words::first_few(names, MOST_TESTS))?;
-        if let Some(detail) = group.example.filter(|_| section.status == TestStatus::Fail) {
+        if section.status == TestStatus::Fail {
+            let detail = group.tests[0].detail;
             let text = format!("{}\n{}", detail.output.trim_end(), detail.message);
             let text = plain(text.trim());
             let text = &text[text.ceil_char_boundary(text.len().saturating_sub(LONGEST_OUTPUT))..];
@@ -94,10 +96,7 @@ fn rest(out: &mut dyn Write, all: usize, most: usize) -> io::Result<()> {
 
 /// Users' text as a code span, in which GitHub sees no markup, link or mention.
 fn code(text: &str) -> String {
-    let mut text = plain_line(text);
-    if text.len() > LONGEST_LINE {
-        text.replace_range(text.floor_char_boundary(LONGEST_LINE).., "…");
-    }
+    let text = words::cut_short(plain_line(text), LONGEST_LINE);
     let fence = backticks(&text, 1);
     let pad = if fence.len() > 1 || text.is_empty() { " " } else { "" };
     format!("{fence}{pad}{text}{pad}{fence}")

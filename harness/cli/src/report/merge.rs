@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use gpugate_capabilities::Stack;
 use gpugate_rules::BinaryId;
 use rayon::prelude::*;
 
@@ -47,6 +48,7 @@ impl Merger {
         });
         let selected = run.seal.as_ref().and_then(|seal| seal.selected.as_ref());
         let unselected = self.state_of_unselected(run);
+        let stack = run.machine.as_ref().map_or(&Stack::Unprobed, |machine| &machine.stack);
         run.tests.keys().for_each(|binary| _ = self.tests.entry(binary.clone()).or_default());
         let worst_by_binary = self.tests.par_iter_mut().map(|(binary, rows)| {
             let selected = selected.and_then(|selected| selected.get(binary));
@@ -55,11 +57,11 @@ impl Merger {
                 let cells = rows.entry(name.clone()).or_default();
                 cells.resize_with(self.columns.len(), Cell::default);
                 if !test.results.is_empty() || selected.is_some_and(|it| it.contains(name)) {
-                    let cell = Cell::of(test, SelectionState::Selected);
+                    let cell = Cell::of(test, SelectionState::Selected, stack);
                     worst = worst.max(cell.status);
                     cells[index].merge(cell);
                 } else if !cells[index].was_selected {
-                    cells[index].merge(Cell::of(test, unselected));
+                    cells[index].merge(Cell::of(test, unselected, stack));
                 }
             }
             worst
@@ -97,6 +99,10 @@ impl Merger {
             let statuses = tests.iter().map(|test| test.cells[index].status);
             for status in statuses.filter(|status| *status != TestStatus::Absent) {
                 *column.counts.entry(status).or_default() += 1;
+            }
+            let mut cells = tests.iter().map(|test| &test.cells[index]);
+            if let Some(cell) = cells.find(|cell| cell.status == TestStatus::MachineFailure) {
+                column.sickness.get_or_insert_with(|| cell.detail.headline().to_owned());
             }
             let missing = Vec::from_iter(column.missing_shards().iter().map(ToString::to_string));
             if self.expected == ExpectedShards::All && !missing.is_empty() {

@@ -11,7 +11,8 @@ use crate::words;
 
 const MOST_GROUPS: usize = 20;
 const MOST_TESTS: usize = 10;
-const MOST_SKIPPED_TESTS: usize = 3;
+const MOST_UNRUN_TESTS: usize = 3;
+const LONGEST_LINE: usize = 600;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum LongLists {
@@ -24,11 +25,13 @@ pub fn write(out: &mut impl Write, report: &Report, lists: LongLists) -> io::Res
     for section in grouping::sections(report) {
         let style = if section.status.is_red() { BAD } else { WARN };
         writeln!(out, "{style}{}{style:#}", section.title)?;
-        let tests =
-            if section.status == TestStatus::Skip { MOST_SKIPPED_TESTS } else { MOST_TESTS };
+        let tests = match section.status {
+            TestStatus::Skip | TestStatus::Refused | TestStatus::MachineFailure => MOST_UNRUN_TESTS,
+            _ => MOST_TESTS,
+        };
         for group in section.groups.iter().take(most(MOST_GROUPS)) {
             writeln!(out, "  {}", heading(group, report))?;
-            write_tests(out, &group.tests, most(tests))?;
+            write_group(out, group, most(tests))?;
         }
         write!(out, "{}", rest("  ", section.groups.len(), most(MOST_GROUPS), "cause"))?;
         section.advice.iter().try_for_each(|advice| writeln!(out, "  {advice}"))?;
@@ -50,7 +53,7 @@ pub fn write(out: &mut impl Write, report: &Report, lists: LongLists) -> io::Res
         writeln!(out, "{WARN}note{WARN:#}: {}", plain(&caveat))?;
     }
     for problem in report.all_problems() {
-        writeln!(out, "{BAD}problem{BAD:#}: {}", plain(&problem))?;
+        writeln!(out, "{BAD}problem{BAD:#}: {}", plain(&problem).replace('\n', "\n  "))?;
     }
     let status = report.overall_status();
     let style = match status {
@@ -65,10 +68,27 @@ pub fn write(out: &mut impl Write, report: &Report, lists: LongLists) -> io::Res
 fn heading(group: &CauseGroup<'_>, report: &Report) -> String {
     let mut text = format!("{BOLD}{}{BOLD:#}:", words::count(group.tests.len(), "test"));
     text.extend(group.bug.map(|bug| format!(" [{}]", plain(&bug.to_string()))));
-    text.extend((!group.cause.is_empty()).then(|| format!(" {}", plain(group.cause))));
+    text.extend((!group.cause.is_empty()).then(|| format!(" {}", line(group.cause))));
     text.extend(group.machines(report).map(|machines| format!("  on {}", plain_line(&machines))));
     text.extend(group.places().map(|places| format!("  {DIM}{}{DIM:#}", plain(&places))));
     text
+}
+
+fn write_group(out: &mut impl Write, group: &CauseGroup<'_>, most: usize) -> io::Result<()> {
+    let shared = group.shared_hints();
+    for test in group.tests.iter().take(most) {
+        writeln!(out, "      {}", plain_line(&test.row.full_name()))?;
+        for text in test.lines().filter(|text| !shared.contains(text)) {
+            writeln!(out, "          {}", line(text))?;
+        }
+    }
+    write!(out, "{}", rest("      ", group.tests.len(), most, "test"))?;
+    shared.iter().try_for_each(|hint| writeln!(out, "      For each: {}", line(hint)))
+}
+
+/// A test's text as one line of bounded length.
+fn line(text: &str) -> String {
+    words::cut_short(plain_line(text), LONGEST_LINE)
 }
 
 fn write_tests(out: &mut impl Write, tests: &[&TestRow], most: usize) -> io::Result<()> {

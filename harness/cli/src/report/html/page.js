@@ -4,7 +4,7 @@ const { summary, tests, details, machines, cells, nowhere } = JSON.parse(byId("d
 const PAGE = 100;
 const SYMBOLS = {
   absent: "", not_run: "·", ignored: "i", skip: "–", pass: "✓", skip_not_needed: "+", xfail: "xf",
-  flaky: "~", missing: "?", unexpected_pass: "!", never_started: "∅", fail: "✗",
+  flaky: "~", missing: "?", machine_failure: "m", refused: "r", unexpected_pass: "!", never_started: "∅", fail: "✗",
 };
 const ranNowhere = new Set(nowhere);
 const everyRow = tests.map((_, row) => row);

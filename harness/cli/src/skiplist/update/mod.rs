@@ -1,6 +1,5 @@
 //! `gpugate skiplist update`: turns recorded failures into proposed entries.
 
-mod cause;
 mod options;
 mod patterns;
 mod remark;
@@ -20,9 +19,9 @@ use super::edit::{Change, Draft, Edit, ListEditor, Review};
 use super::known::{BuildOptions, KnownTests};
 use super::machine_runs::{self, MachineRuns};
 use crate::exit::Exit;
-use crate::output;
 use crate::project::Project;
 use crate::words::{count, first_few};
+use crate::{failure, output};
 
 /// Propose entries for the failures of the last run, or of several machines' runs
 #[derive(Debug, clap::Args)]
@@ -71,14 +70,18 @@ pub fn run(mut args: Args, project: &Project) -> Result<Exit> {
         let (label, stack) = (group.label(), &group.machine.stack);
         format!("Nothing is proposed for {label}: its GPU stack is {stack}\n")
     }));
+    let problems = machines.iter().flat_map(|group| &group.runs).flat_map(|run| &run.problems);
+    let problems = BTreeSet::from_iter(problems.map(|problem| &problem.text));
+    notes.extend(problems.iter().map(|text| format!("No entry can excuse this: {text}\n")));
     notes += &describe_remarks(&triage.remarks);
     if notes.is_empty() && changes.is_empty() {
         notes += "No failure in these records needs a new entry.\n";
     }
     output::print(&notes)?;
-    Ok(if changes.is_empty() && !broken.is_empty() {
+    let is_sick = !broken.is_empty() || triage.remarks.contains_key(&Remark::MachineFailure);
+    Ok(if changes.is_empty() && is_sick {
         Exit::BrokenOrUndecided
-    } else if triage.remarks.keys().any(Remark::stays_red) {
+    } else if !problems.is_empty() || triage.remarks.keys().any(Remark::stays_red) {
         Exit::DoesNotHold
     } else {
         Exit::Fine
@@ -95,7 +98,7 @@ fn needs_manifests(group: &MachineRuns) -> bool {
         (Verdict::Fail, Outcome::Failed(_, message)) => {
             let may_be_a_case = Test::named(&result.test).function.is_some();
             (may_be_a_case || group.machine.stack == Stack::Unprobed)
-                && cause::missing_requirement(message).is_none()
+                && failure::missing_requirement(message).is_none()
         }
         _ => false,
     })

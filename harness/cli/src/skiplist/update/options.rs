@@ -3,6 +3,8 @@
 use gpugate_capabilities::{Condition, Wildcard};
 use gpugate_rules::Bug;
 
+use crate::failure;
+
 /// Which failures to excuse, and how.
 #[derive(Debug, clap::Args)]
 #[command(about = None)]
@@ -14,7 +16,7 @@ pub struct UpdateOptions {
     #[arg(long, value_name = "COND")]
     pub when: Option<Condition>,
     /// Only failures whose message holds this text, which becomes their `matches`
-    #[arg(long, value_name = "TEXT", value_parser = not_blank)]
+    #[arg(long, value_name = "TEXT", value_parser = telling)]
     pub matching: Option<String>,
     /// Only these tests
     #[arg(long, value_name = "PATTERN")]
@@ -26,4 +28,10 @@ pub struct UpdateOptions {
 
 fn not_blank(text: &str) -> Result<String, &'static str> {
     if text.trim().is_empty() { Err("it is empty") } else { Ok(text.to_owned()) }
+}
+
+fn telling(text: &str) -> Result<String, &'static str> {
+    let too_common = "unrelated failures say that too, so the entry would hide them: give text \
+                      that only this failure has";
+    not_blank(text).and_then(|text| failure::is_telling(&text).then_some(text).ok_or(too_common))
 }

@@ -9,6 +9,8 @@ pub enum Remark {
     /// No `when` was found. The text names the machines on each side.
     NoCondition(String),
     WhenHoldsWherePassed(String),
+    NoSignature,
+    MachineFailure,
     Interrupted,
     NotRun(String),
     Unprobed,
@@ -41,6 +43,13 @@ impl fmt::Display for Remark {
             Self::WhenHoldsWherePassed(site) => {
                 write!(f, "left out, as --when also holds on {site}, where there was a pass")
             }
+            Self::NoSignature => f.write_str(
+                "nothing in the message tells this failure from another, so an entry would hide \
+                 the next one. Give the assertion a message, or choose the text with --matching TEXT",
+            ),
+            Self::MachineFailure => f.write_str(
+                "the machine failed, and no entry can excuse that. `gpugate report` says how",
+            ),
             Self::Interrupted => f.write_str(
                 "stopped from outside, which no entry can excuse. For a hang, add a `timeout` \
                  below nextest's and run again",

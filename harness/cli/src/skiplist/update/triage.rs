@@ -8,9 +8,9 @@ use gpugate_rules::{
     Rule, Skiplist, Table, Test, Verdict, judge,
 };
 
-use super::cause;
 use super::options::UpdateOptions;
 use super::remark::Remark;
+use crate::failure::{self, Signatures};
 use crate::machine_diff::{difference, hardware};
 use crate::skiplist::known::KnownBinary;
 use crate::skiplist::machine_runs::MachineRuns;
@@ -41,6 +41,7 @@ pub struct Triage<'a> {
     skiplist: &'a Skiplist,
     names: &'a Names,
     finder: WhenFinder<'a>,
+    signatures: Signatures<'a>,
     pub proposals: BTreeMap<(&'a BinaryId, EntryKey), Proposal<'a>>,
     pub remarks: BTreeMap<Remark, BTreeSet<&'a str>>,
 }
@@ -62,7 +63,13 @@ impl<'a> Triage<'a> {
     ) -> Self {
         let (proposals, remarks) = Default::default();
         let finder = WhenFinder::new(machines.iter().map(|group| &group.machine).collect(), names);
-        Self { options, machines, skiplist, names, finder, proposals, remarks }
+        let tests = machines.iter().flat_map(|group| &group.runs).flat_map(|run| run.tests());
+        let results = tests.flat_map(|(.., test)| &test.results);
+        let signatures = Signatures::of(results.filter_map(|it| match &it.judgement.outcome {
+            Outcome::Failed(_, message) => Some(message.as_str()),
+            _ => None,
+        }));
+        Self { options, machines, skiplist, names, finder, signatures, proposals, remarks }
     }
 
     /// Adds a proposal or a remark for each red result of `test`.
@@ -124,13 +131,14 @@ impl<'a> Triage<'a> {
         &self,
         red: &RedTest<'_>,
         class: DeviceClass,
-        result: &ResultRecord,
+        result: &'a ResultRecord,
     ) -> Result<Option<EntryKey>, Remark> {
         let (options, stack) = (self.options, &self.machines[class.machine].machine.stack);
         let (outcome, message) = match &result.judgement.outcome {
             _ if stack.is_broken() => return Ok(None),
             Outcome::Failed(outcome, message) => (*outcome, message),
             _ if options.matching.is_some() => return Ok(None),
+            Outcome::MachineFailure(_) => return Err(Remark::MachineFailure),
             Outcome::Passed => return Err(Remark::UnexpectedPass),
             Outcome::Interrupted => return Err(Remark::Interrupted),
             _ => return Err(Remark::NotRun(result.judgement.message())),
@@ -146,7 +154,8 @@ impl<'a> Triage<'a> {
             return Err(Remark::Unprobed);
         }
         let may_require = matches!(stack, Stack::Absent { .. }) || options.bug.is_none();
-        if let Some(need) = cause::missing_requirement(message).filter(|_| may_require && !is_flaky)
+        if let Some(need) =
+            failure::missing_requirement(message).filter(|_| may_require && !is_flaky)
             && self.finder.decide(&need, class) != Truth::True
             && red.passed.iter().all(|&passed| self.finder.decide(&need, passed) != Truth::False)
         {
@@ -170,10 +179,15 @@ impl<'a> Triage<'a> {
             _ => Ok(Some(EntryKey {
                 table: if is_flaky { Table::Flaky } else { Table::Xfail },
                 condition: None,
-                matches: options.matching.clone().or_else(|| cause::stable_text(outcome, message)),
+                matches: Some(self.matches(outcome, message)?.to_owned()),
                 outcome: Some(outcome),
             })),
         }
+    }
+
+    fn matches(&self, outcome: Failure, message: &'a str) -> Result<&'a str, Remark> {
+        let found = || self.signatures.find(outcome, message);
+        self.options.matching.as_deref().or_else(found).ok_or(Remark::NoSignature)
     }
 
     /// Judges the result again under the current lists, which may have changed since the run.

@@ -4,6 +4,8 @@ mod completeness;
 mod files;
 mod formats;
 mod merging;
+mod sickness;
+mod summary;
 
 use std::process::Command;
 
@@ -115,6 +117,10 @@ impl Log {
 
     fn fail(self, test: &str, message: &str) -> Self {
         self.result(test, failed("fail", message, None), "", false)
+    }
+
+    fn problem(self, kind: &str, text: &str) -> Self {
+        self.line(json!({ "problem": { "kind": kind, "text": text, "fix": "Do this about it" } }))
     }
 
     fn seal(self, selected: &[&str], exit: i32) -> Self {

@@ -128,6 +128,7 @@ fn nothing_is_proposed_for_a_broken_or_unprobed_stack_or_a_test_that_was_cut_off
     for (stack, outcome, code, said) in [
         (broken, fails(NO_DRIVER), 3, "its GPU stack is broken: cuInit gave 803"),
         (Stack::Unprobed, fails(NO_DRIVER), 1, "did not probe the GPU stack"),
+        (Stack::Usable, Outcome::MachineFailure("GPU 0 is lost".into()), 3, "the machine failed"),
         (machine("no-gpu").stack, Outcome::Interrupted, 1, "add a `timeout`"),
     ] {
         let sandbox = Sandbox::new("");
@@ -183,7 +184,7 @@ fn outcomes() -> Vec<Outcome> {
     outcomes.extend([
         fails("bad value at 0x7ffd01 (src/a.rs:3:9)"),
         fails("said \"it's\" \\ *\r\n\u{1b}[2J"),
-        fails("42"),
+        fails("assertion failed: n > 42"),
         Outcome::Failed(Failure::Timeout, "the test timed out after 2s".into()),
         Outcome::NotRun("filtered out".into()),
     ]);

@@ -1,0 +1,57 @@
+//! Picks from a failure what a summary shows below its first line.
+
+use super::message::{lines, operands};
+use super::signature::tells_its_cause;
+
+/// The most characters that are shown of an assertion's value.
+const VALUE_WIDTH: usize = 100;
+/// How many of them come before the first difference.
+const CONTEXT: usize = 30;
+
+/// An assertion's two values. If the first line of `message` could be any failure's, also what
+/// follows it, and the place of the panic in the test's `output`.
+pub fn clues(message: &str, output: &str) -> Vec<String> {
+    let mut clues = Vec::new();
+    if let Some([left, right]) = operands(message) {
+        let shared = left.chars().zip(right.chars()).take_while(|(a, b)| a == b).count();
+        let start = if shared + CONTEXT > VALUE_WIDTH { shared - CONTEXT } else { 0 };
+        clues.push(format!(" left: {}", excerpt(left, start)));
+        clues.push(format!("right: {}", excerpt(right, start)));
+    }
+    if !tells_its_cause(message) {
+        if clues.is_empty() {
+            let next = lines(message).skip(1).take(2);
+            clues.extend(next.map(|line| line.trim_start_matches(['=', ' ']).to_owned()));
+        }
+        clues.extend(panic_place(output).map(|place| format!("at {place}")));
+    }
+    clues
+}
+
+/// The characters of `value` from `start` on, with a mark at each end that is cut.
+fn excerpt(value: &str, start: usize) -> String {
+    let mut characters = value.chars().skip(start);
+    let shown = String::from_iter(characters.by_ref().take(VALUE_WIDTH));
+    let mark = |is_cut| if is_cut { "…" } else { "" };
+    format!("{}{shown}{}", mark(start > 0), mark(characters.next().is_some()))
+}
+
+fn panic_place(output: &str) -> Option<&str> {
+    let (_, rest) = output.rsplit_once(" panicked at ")?;
+    rest.lines().next()?.strip_suffix(':')
+}
+
+#[cfg(test)]
+mod tests {
+    use super::clues;
+
+    #[test]
+    fn long_values_are_shown_where_they_first_differ() {
+        let (left, mut right) = ([0; 900], [0; 900]);
+        right[500] = 7;
+        let message = format!("assertion failed: sums differ\n  left: {left:?}\n right: {right:?}");
+        let [left, right] = &clues(&message, "")[..] else { panic!("{message}") };
+        assert!(left.starts_with(" left: …0, 0") && left.ends_with('…') && !left.contains('7'));
+        assert!(right.contains("0, 7, 0") && right.len() == left.len(), "{right}");
+    }
+}
