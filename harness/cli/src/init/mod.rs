@@ -7,6 +7,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow, bail, ensure};
+use dependency::Dependency;
 use document::TomlFile;
 use gpugate_capabilities::did_you_mean;
 use gpugate_engine::TextFile;
@@ -29,16 +30,23 @@ threads-required = "num-test-threads"
 
 const EXAMPLES: &str = "\
 Examples:
-  gpugate init
-  gpugate init --package kernels      One member of a workspace
+  gpugate init --drop-in              For a crate that has tests already
+  gpugate init                        Adds a first #[gpu_test], in a target of its own
+  gpugate init --package kernels      One member of a workspace";
 
-Plain #[test]s need no init: `gpugate run` applies skiplists/*.toml to them as they are.";
+const AFTER_DROP_IN: &str = "\
+Name its GPU tests in a skiplist, so that they share warm workers and skip where there is no GPU.
+rustc's interface to the `test` crate is not stable. If a compiler changes it, the tests fail to
+compile: remove the `test` line then, and `gpugate run` still gates them, in a process each.";
 
-/// Set a crate up: the dependency, a first test, a skiplist and nextest's settings
+/// Set a crate up: the dependency, a skiplist and nextest's settings
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// The member of the workspace that gets the test [default: the one in the current folder]
+    /// Put every #[test] that the crate has on gpugate's runner, and add no test
+    #[arg(long)]
+    drop_in: bool,
+    /// The member of the workspace to set up [default: the one in the current folder]
     #[arg(short, long, value_name = "NAME")]
     package: Option<String>,
 }
@@ -55,11 +63,14 @@ pub fn run(args: Args, project: &Project) -> Result<Exit> {
     let metadata = Metadata::of(project)?;
     let package = choose(&metadata, args.package.as_deref(), project)?;
     // Nothing is written until every file has been understood.
-    let mut updates = set_package_up(package, project)?;
+    let (mut updates, skiplist) = match args.drop_in {
+        true => (add_drop_in(package, project)?, include_str!("drop_in_skiplist.toml")),
+        false => (add_first_test(package, project)?, include_str!("skiplist.toml")),
+    };
     updates.extend(nextest_settings(project)?);
     if project.workspace.skiplist_files()?.is_empty() {
         let path = project.workspace.skiplists().join("gpu.toml");
-        updates.push(FileUpdate::new(path, include_str!("skiplist.toml"), "a skiplist to fill in"));
+        updates.push(FileUpdate::new(path, skiplist, "a skiplist to fill in"));
     }
 
     let staged = updates.iter().map(|update| StagedFile::new(&update.path, &update.text));
@@ -71,6 +82,9 @@ pub fn run(args: Args, project: &Project) -> Result<Exit> {
     }
     let state = if updates.is_empty() { "was set up already" } else { "is set up" };
     writeln!(out, "{} {state}. Run its tests with `gpugate run`.", package.name)?;
+    if args.drop_in && !updates.is_empty() {
+        writeln!(out, "\n{AFTER_DROP_IN}")?;
+    }
     out.flush()?;
     Ok(Exit::Fine)
 }
@@ -104,24 +118,37 @@ fn choose<'a>(
     let here = project.package_folder().and_then(|folder| folder.canonicalize().ok());
     match (packages.iter().find(|it| it.folder().canonicalize().ok() == here), &packages[..]) {
         (Some(package), _) | (None, [package]) => Ok(package),
-        _ => bail!("say which member gets the test with --package: {}", names.join(", ")),
+        _ => bail!("say which member to set up with --package: {}", names.join(", ")),
     }
 }
 
-fn set_package_up(package: &Package, project: &Project) -> Result<Vec<FileUpdate>> {
+/// The package's manifest with `dependency` in it, and a description of what that added.
+fn manifest_with(
+    dependency: Dependency,
+    package: &Package,
+    project: &Project,
+) -> Result<(TomlFile, Vec<String>)> {
     let root = &project.workspace.root;
     let mut manifest = TomlFile::read(&package.manifest_path, root)?;
-    let (mut updates, mut additions) = (Vec::new(), Vec::new());
-    if ["dev-dependencies", "dependencies"].iter().all(|t| manifest.get(&[t, "gpugate"]).is_none())
-    {
-        let top = TomlFile::read(&root.join("Cargo.toml"), root)?;
-        let source = match top.get(&["workspace", "dependencies", "gpugate"]) {
-            Some(_) => InlineTable::from_iter([("workspace", true)]),
-            None => dependency::source(),
-        };
-        additions.push(format!("the dev-dependency gpugate = {source}"));
-        manifest.table(&["dev-dependencies"])?.insert("gpugate", value(source));
-    }
+    let added =
+        dependency.add_to(&mut manifest, &TomlFile::read(&root.join("Cargo.toml"), root)?)?;
+    Ok((manifest, Vec::from_iter(added)))
+}
+
+fn add_drop_in(package: &Package, project: &Project) -> Result<Vec<FileUpdate>> {
+    let (manifest, additions) = manifest_with(dependency::DROP_IN, package, project)?;
+    let library = manifest.get(&["lib", "name"]).and_then(Item::as_str);
+    ensure!(
+        library.unwrap_or(&package.name) != "test",
+        "{}: the library is named `test`, and the drop-in needs that name: set `name` under [lib]",
+        package.manifest_path.display()
+    );
+    Ok(Vec::from_iter(FileUpdate::of(manifest, additions)))
+}
+
+fn add_first_test(package: &Package, project: &Project) -> Result<Vec<FileUpdate>> {
+    let (mut manifest, mut additions) = manifest_with(dependency::RUNNER, package, project)?;
+    let mut updates = Vec::new();
     let is_ours = |file: &Path| {
         std::fs::read_to_string(file).is_ok_and(|source| source.contains("gpugate::main!"))
     };

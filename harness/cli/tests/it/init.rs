@@ -90,3 +90,49 @@ fn the_library_comes_from_where_the_command_did() {
     project.output(project.command(project.path("root/bin/gpugate")).arg("init")).exited(0);
     assert!(project.read("Cargo.toml").contains(r#"{ git = "file:///a/b", rev = "0123abc" }"#));
 }
+
+#[test]
+fn the_drop_in_takes_a_crates_tests_as_they_are() {
+    let source = "#[test] fn host() {}\n#[test] fn kernel() {}\n";
+    let manifest = format!("{PACKAGE}[workspace]\n[profile.dev]\ndebug = false\n");
+    let project = bare("init-drop-in", &manifest).file("tests/old.rs", source);
+    let ran = gpugate(&project, "init --drop-in");
+    ran.exited(0).says("test = { package = \"gpugate-libtest\", path = ").says("is not stable");
+    assert!(!project.path("tests/gpu.rs").exists());
+    gpugate(&project, "init --drop-in").exited(0).says("set up already").never_says("Added");
+    // Plain nextest leaves records only of a binary that is on gpugate's runner.
+    assert_eq!(project.run(Runner::Nextest, &[]).exited(0).results().len(), 2);
+
+    let list = project.read("skiplists/gpu.toml");
+    let entry = list[list.find("[[require]]").unwrap()..].replace("# ", "");
+    project.write("skiplists/gpu.toml", &entry.replace('*', "kernel"));
+    gpugate(&project, "run").exited(0).says("needs a GPU").says("1 passed, 1 skipped");
+    gpugate(&project, "plan").exited(0).says("SKIP init-drop-in::old kernel").says("1 run");
+    gpugate(&project, "plan --machine t4").exited(0).says("t4: 2 run");
+    gpugate(&project, "skiplist check").exited(0);
+    project.write("skiplists/gpu.toml", &entry.replace('*', "kernle"));
+    gpugate(&project, "skiplist check").exited(1).says("did you mean `kernel`");
+}
+
+#[test]
+fn the_drop_in_comes_from_where_the_library_does() {
+    let project = bare("init-sources", "");
+    let init = |tables: &str| {
+        let manifest = format!("{PACKAGE}[workspace]\n{tables}\n");
+        project.write("Cargo.toml", &manifest.replace("NAME", "init-sources"));
+        gpugate(&project, "init --drop-in")
+    };
+    for (library, source) in [
+        ("'=0.1.0'", r#"version = "=0.1.0""#),
+        ("{ git = 'file:///a', tag = 'v1', features = [] }", r#"git = "file:///a", tag = "v1""#),
+    ] {
+        init(&format!("[dev-dependencies]\ngpugate = {library}")).exited(0);
+        let added = format!("test = {{ package = \"gpugate-libtest\", {source} }}");
+        assert!(project.read("Cargo.toml").contains(&added), "{}", project.read("Cargo.toml"));
+    }
+    init("dependencies.test = { package = 'gpugate-libtest', version = '0.1' }")
+        .exited(0)
+        .says("test = { workspace = true }");
+    init("[dependencies]\ntest = '1'").exited(2).says("`test` is another package");
+    init("[lib]\nname = 'test'").exited(2).says("the library is named `test`");
+}
