@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use gpugate_capabilities::Machine;
 use gpugate_rules::{
-    BinaryId, Outcome, Planned, ProblemRecord, Record, ResultRecord, SealRecord, Shard,
+    BinaryId, Bug, Outcome, Planned, ProblemRecord, Record, ResultRecord, SealRecord, Shard,
     StartRecord, Verdict, WorkerRecord,
 };
 
@@ -106,6 +106,18 @@ impl RunRecords {
 impl TestRecords {
     pub fn is_meant_to_run(&self) -> bool {
         !matches!(self.plan, Some(Planned::Skip(_) | Planned::Ignored(_)))
+    }
+
+    /// The bugs that its plan names, whatever then became of it.
+    pub fn planned_bugs(&self) -> Vec<Bug> {
+        let bugs = match &self.plan {
+            Some(Planned::Xfail(bugs)) => bugs,
+            Some(Planned::Skip(reason) | Planned::Undecided(reason) | Planned::Refuse(reason)) => {
+                reason.bug.as_slice()
+            }
+            _ => &[],
+        };
+        bugs.to_vec()
     }
 
     /// The worst result, and the verdict that it counts as. A failure counts as flaky if nextest

@@ -155,6 +155,8 @@ pub struct Cell {
     /// Whether it is a failure that `skiplist update` would propose an entry for.
     pub can_be_listed: bool,
     pub measured: Measurements,
+    /// The bugs that its plan names. The detail has only the one that decided the result.
+    pub planned_bugs: Vec<Bug>,
 }
 
 impl Cell {
@@ -164,7 +166,7 @@ impl Cell {
         use TestStatus::{Ignored, Missing, NotRun, Skip};
 
         if let Some((verdict, result)) = test.worst() {
-            return Self::of_result(verdict, result, test.plan.as_ref(), stack);
+            return Self::of_result(verdict, result, test, stack);
         }
         let say = Detail::saying;
         let (status, detail) = match (&test.plan, selection) {
@@ -181,14 +183,15 @@ impl Cell {
             }
             (_, Unknown) => (NotRun, say("it has no result, and may not have been selected")),
         };
-        Self { status, was_selected: selection == Selected, detail, ..Self::default() }
+        let (was_selected, planned_bugs) = (selection == Selected, test.planned_bugs());
+        Self { status, was_selected, detail, planned_bugs, ..Self::default() }
     }
 
     /// The cell for a `result` that counts as this `verdict`.
     fn of_result(
         verdict: Verdict,
         result: &ResultRecord,
-        plan: Option<&Planned>,
+        test: &TestRecords,
         stack: &Stack,
     ) -> Self {
         let ResultRecord { judgement, measured, .. } = result;
@@ -206,7 +209,7 @@ impl Cell {
         if verdict != judgement.verdict {
             detail.message += "\nnextest retried it, and it passed";
         }
-        match (status, &judgement.outcome, plan) {
+        match (status, &judgement.outcome, &test.plan) {
             (TestStatus::MachineFailure, Outcome::Failed(..), _) => {
                 detail.message = format!("the GPU stack is {stack}\n{}", detail.message);
             }
@@ -234,6 +237,7 @@ impl Cell {
                 && matches!(judgement.outcome, Outcome::Failed(..))
                 && !stack.is_broken(),
             measured: measured.clone(),
+            planned_bugs: test.planned_bugs(),
         }
     }
 

@@ -7,6 +7,7 @@ use gpugate_rules::{ProblemKind, Shard, WorkerRecord};
 use serde::Serialize;
 
 use super::cell::TestStatus;
+use super::timeline::Timeline;
 use crate::machine_diff::{are_alike, difference, hardware};
 use crate::records::RunRecords;
 
@@ -44,6 +45,8 @@ pub struct RunSummary {
     pub sealed: bool,
     pub filtered: Option<bool>,
     pub exit: Option<i32>,
+    #[serde(skip)]
+    pub timeline: Option<Timeline>,
     #[serde(skip)]
     pub workers: Vec<WorkerRecord>,
 }
@@ -99,6 +102,7 @@ impl Column {
             sealed: seal.is_some(),
             filtered: seal.map(|seal| seal.filtered),
             exit: seal.map(|seal| seal.exit),
+            timeline: Timeline::of(run),
             workers: run.workers.clone(),
         });
     }

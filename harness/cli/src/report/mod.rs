@@ -12,6 +12,7 @@ mod merge;
 mod model;
 mod tally;
 mod terminal;
+mod timeline;
 
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
