@@ -4,9 +4,10 @@ use std::fmt::Write;
 use std::{env, fs, path::Path};
 
 /// A file's name, the count that it uses, its tests' attribute and their body.
-const GROUPS: [(&str, &str, &str, &str); 9] = [
+const GROUPS: [(&str, &str, &str, &str); 10] = [
     ("plain_small", "small", "test", "small"),
     ("panicking", "small", "test", "small"),
+    ("greedy", "greedy", "test", "greedy"),
     ("plain_slow", "slow", "test", "slow"),
     ("gated_small", "small", "gpugate::gpu_test", "small"),
     ("gated_slow", "slow", "gpugate::gpu_test", "slow"),

@@ -46,10 +46,12 @@ impl TrialFailure {
         error
     }
 
-    /// Whether the device itself is at fault. It is not if it is only busy, or if the driver has no
-    /// compiler for the kernel.
+    /// Whether the device itself is at fault. It is not if it is only busy, if this process cannot
+    /// find the driver, or if the driver has no compiler for the kernel.
     pub fn shows_sickness(&self) -> bool {
-        !self.error().is_device_busy() && !matches!(self.error().code(), Some(221 | 223))
+        let error = self.error();
+        let is_not_found = matches!(error.failure(), CallFailure::NotLoaded(_));
+        !(error.is_device_busy() || is_not_found || matches!(error.code(), Some(221 | 223)))
     }
 }
 

@@ -24,7 +24,7 @@ class BenchError(Exception):
 
 def counts(shrink):
     """How many tests of each kind to build."""
-    full = {"shard": 50, "slow": 64, "long": 10_000, "empty_few": 2_000, "empty_many": 20_000}
+    full = {"shard": 50, "slow": 64, "greedy": 240, "long": 10_000, "empty_few": 2_000, "empty_many": 20_000}
     sizes = {kind: max(1, count // shrink) for kind, count in full.items()}
     return {**sizes, "small": sizes["shard"] * SHARDS}
 

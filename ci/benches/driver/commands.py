@@ -46,7 +46,8 @@ class Command:
     cwd: Path
     env: dict = field(default_factory=dict)
     summary: str | None = None
-    passed: int = 0
+    # None for a peer whose verdicts are a result.
+    passed: int | None = 0
     failed: int = 0
 
     def run(self, watch=None):
@@ -77,12 +78,18 @@ class Command:
         self.check(status, output)
         return seconds, output
 
-    def check(self, status, output):
+    def counts(self, output):
+        """How many tests passed and failed, by the summary."""
         lines = re.findall(self.summary, output, re.MULTILINE) if self.summary else []
         reported = {
             word: int(n) for n, word in re.findall(r"(\d+) (passed|failed)", "".join(lines[-1:]))
         }
-        seen = (reported.get("passed", 0), reported.get("failed", 0))
+        return reported.get("passed", 0), reported.get("failed", 0)
+
+    def check(self, status, output):
+        seen = self.counts(output)
+        if self.passed is None and sum(seen):
+            return
         if seen != (self.passed, self.failed) or (status != 0) != (self.failed > 0):
             raise BenchError(
                 f"{Path(self.arguments[0]).name} exited with {status}, {seen[0]} passed and "
@@ -119,11 +126,11 @@ def nextest(bundle, workspace, selection="all()", passed=0, failed=0, env=None):
     return Command(arguments, root, env or {}, r"^\s*Summary \[.*", passed, failed)
 
 
-def cargo_test(workspace, *arguments, passed):
+def cargo_test(workspace, *arguments, passed, failed=0, env=None):
     """A test binary, started as `cargo test` starts it."""
     root, binary = workspace
-    env = {"CARGO_MANIFEST_DIR": str(root), "CARGO_PKG_NAME": "gpugate-benches"}
-    return Command([binary, *arguments], root, env, r"^test result: .*", passed)
+    env = {"CARGO_MANIFEST_DIR": str(root), "CARGO_PKG_NAME": "gpugate-benches", **(env or {})}
+    return Command([binary, *arguments], root, env, r"^test result: .*", passed, failed)
 
 
 def pytest(bundle, passed, plugins):

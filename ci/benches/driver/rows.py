@@ -11,15 +11,15 @@ import shutil
 import subprocess
 import sys
 import time
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Callable, Iterator
+from typing import Iterator
 
 import fleet
 import skiplists
 from bundle import ROOT, SHARDS, TARGET, BenchError, Bundle
 from commands import Command, Time, cargo_test, first, in_turns, nextest, pytest
 from figures import Figure, at_most_more, faster, within
+from registry import row
 
 PLAIN = "plain nextest"
 # The tests that these entries name fail on purpose, so there is no real bug to cite.
@@ -34,24 +34,6 @@ FLEET_SECONDS = 5
 FLEET_MB = 1000
 # What "in proportion" allows at ten times the size, for work that sorts.
 SORTED_GROWTH = 1.5
-
-
-@dataclass(frozen=True)
-class Row:
-    group: str
-    binaries: tuple
-    measure: Callable
-
-
-ROWS = {}
-
-
-def row(group, *binaries):
-    def register(measure):
-        ROWS[measure.__name__.replace("_", "-")] = Row(group, binaries, measure)
-        return measure
-
-    return register
 
 
 @functools.cache
@@ -129,7 +111,7 @@ def xfails(bundle):
     ours = nextest(
         bundle, listed, first(count), passed=count, env={"BENCH_FAIL_EVERY": "20"}
     ).time()
-    yield faster(f"{count:,} tests, 5% xfail", ours, PLAIN, plain_small(bundle), 15)
+    yield faster(f"{count:,} tests, 5% xfail", ours, PLAIN, plain_small(bundle), 100)
 
 
 @row("gpu", "gated", "plain")

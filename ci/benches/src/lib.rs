@@ -82,6 +82,21 @@ pub fn slow(index: u32) {
     thread::sleep(Duration::from_secs(1));
 }
 
+/// The small test. Every sixth then holds memory for a second: of each ten of those, one holds 60% of
+/// the device, three hold 25% and six hold 5%.
+pub fn greedy(index: u32) {
+    small(index);
+    if index.is_multiple_of(6) {
+        let percent = [60, 5, 25, 5, 5, 25, 5, 5, 25, 5][index as usize / 6 % 10];
+        let (_, total) = KEPT.get().unwrap().mem_get_info().unwrap();
+        // SAFETY: the memory is never read.
+        let memory = unsafe { result::malloc_sync(total / 100 * percent) }.unwrap();
+        thread::sleep(Duration::from_secs(1));
+        // SAFETY: no kernel has been given it.
+        unsafe { result::free_sync(memory) }.unwrap();
+    }
+}
+
 /// The small test. Every tenth call in a process also prints that process's memory.
 pub fn sampled(index: u32) {
     static CALLS: AtomicUsize = AtomicUsize::new(0);

@@ -1,8 +1,14 @@
 //! Where a child's output goes, and whether anyone still waits for it.
 
 use std::io::Write;
+use std::time::Duration;
+
+use gpugate_rules::Outcome;
 
 use crate::sys::{Process, Stream};
+
+/// How soon it is noticed that a caller has gone or has been suspended.
+pub(crate) const CHECK_EVERY: Duration = Duration::from_millis(50);
 
 /// How things stand with whoever asked for a test.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -26,6 +32,17 @@ pub trait Console {
     /// Whether the caller still waits.
     fn caller(&mut self) -> Caller {
         Caller::Waiting
+    }
+
+    /// Waits while the caller is suspended. The error is the outcome of a test whose caller has gone.
+    fn until_resumed(&mut self) -> Result<(), Outcome> {
+        loop {
+            match self.caller() {
+                Caller::Waiting => return Ok(()),
+                Caller::Suspended => std::thread::sleep(CHECK_EVERY),
+                Caller::Gone => return Err(Outcome::Interrupted),
+            }
+        }
     }
 }
 

@@ -4,6 +4,7 @@
 //! This crate is internal to gpugate, and anything in it may change in any release.
 
 mod console;
+mod devices;
 mod error;
 mod execution;
 mod files;
@@ -13,12 +14,14 @@ mod lease;
 mod libtest;
 pub mod lists;
 pub mod logging;
+mod monitor;
 mod planning;
 mod pool;
 mod probing;
 mod project;
 pub mod protocol;
 mod run;
+mod sanitizer;
 mod scheduler;
 mod session;
 mod supervisor;
@@ -31,7 +34,7 @@ pub use error::{Context, Error, Result};
 pub use execution::{CustomFact, ExecRequest, Execution, Executor, LibtestBinary};
 pub use files::{digest, files_in, replace_file};
 pub use keeper::finish_run;
-pub use lease::Lease;
+pub use lease::{Lease, MemorySeen};
 pub use libtest::untagged;
 pub use planning::{MachineView, Nesting, Suite};
 pub use probing::prober;

@@ -27,9 +27,11 @@ impl Launcher for ThisProgram {
         let mut command = Command::new(std::env::current_exe()?);
         // Drivers and stubs print, and one stray line would end nextest's listing.
         command.arg(Role::Probe.flag()).stdout(Stdio::null()).stderr(Stdio::null());
-        if let Question::UnmaskedCuda = question {
-            command.env_remove(MASK);
-        }
+        match question {
+            Question::UnmaskedCuda => command.env_remove(MASK),
+            Question::Trial(device) => command.env(MASK, device.mask_entry()),
+            _ => &mut command,
+        };
         let mut child = Supervisor::spawn(command, Wiring::Channel, Outputs::NotRelayed)?;
         child.send(question, &[]);
         Ok(Box::new(child))

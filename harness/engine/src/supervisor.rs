@@ -9,11 +9,8 @@ use gpugate_rules::{Failure, Outcome};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::console::{Caller, Console, Tail};
+use crate::console::{CHECK_EVERY, Caller, Console, Tail};
 use crate::sys::{Child, ChildEvent, Outputs, Wiring, describe_exit};
-
-/// How soon it is noticed that a caller has gone or has been suspended.
-pub(crate) const CHECK_EVERY: Duration = Duration::from_millis(50);
 
 /// Counts time, except while this process is suspended. It must be read at least every
 /// [`Stopwatch::LONGEST_STEP`], since it takes any longer gap for a suspension.
@@ -114,16 +111,16 @@ impl Supervisor {
     }
 
     fn follow_caller(&mut self, console: &mut dyn Console) -> Result<(), Stop> {
-        let mut caller = console.caller();
-        if caller == Caller::Suspended {
-            self.child().suspend();
-            while caller == Caller::Suspended {
-                std::thread::sleep(CHECK_EVERY);
-                caller = console.caller();
+        match console.caller() {
+            Caller::Waiting => Ok(()),
+            Caller::Gone => Err(Stop::Interrupted),
+            Caller::Suspended => {
+                self.child().suspend();
+                let resumed = console.until_resumed();
+                self.child().resume();
+                resumed.map_err(|_| Stop::Interrupted)
             }
-            self.child().resume();
         }
-        if caller == Caller::Gone { Err(Stop::Interrupted) } else { Ok(()) }
     }
 
     /// Relays the output of a child that should send no message, until it stops.

@@ -198,8 +198,8 @@ pub struct Measurements {
     /// How many times each copy was to run, if more than once.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub iterations: Option<u32>,
-    /// The most memory that its process held on one device while it ran, with its context and any
-    /// cache. It is sampled, so a test that lasts under a few milliseconds may have none.
+    /// The most memory that it added to what its process held on one device. It is sampled, so a
+    /// test that lasts under a few milliseconds may have none.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub peak_memory: Option<Size>,
     /// What it gave a device to do, if the run asked for that.

@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::mpsc::{RecvTimeoutError, Sender, channel};
 use std::time::{Duration, SystemTime};
 
+use gpugate_engine::protocol::StartFailure;
 use gpugate_engine::sys::{self, Stream, Tracer};
 use gpugate_engine::{
     Console, ExecRequest, Execution, Executor, Lease, Nesting, Stopwatch, Suite, print,
@@ -59,6 +60,10 @@ fn start_watchdog(test: &str, limit: Duration) -> Sender<()> {
 }
 
 impl Executor for ThisProcess {
+    fn relays_output(&self) -> bool {
+        false
+    }
+
     fn execute(
         &self,
         request: &ExecRequest<'_>,
@@ -67,7 +72,10 @@ impl Executor for ThisProcess {
         let lease = request.lease(console)?;
         let placement = lease.as_ref().map_or(0, Lease::choice);
         let devices = request.suite.identify(&request.placements[placement].devices);
-        let leased = LeasedDevices::open(self.machine, &devices).map_err(Outcome::NotRun)?;
+        let since = SystemTime::now();
+        let leased = LeasedDevices::open(self.machine, &devices, request.suite.activity).map_err(
+            |error| request.start_failed(placement, since, StartFailure::Context(error)),
+        )?;
 
         // Time spent at a breakpoint is no hang.
         let limit = request.plan.timeout.filter(|_| sys::tracer() != Some(Tracer::Debugger));

@@ -4,7 +4,8 @@ use std::cell::Cell;
 use std::sync::{OnceLock, RwLock};
 use std::time::{Duration, Instant};
 
-use gpugate_capabilities::driver::{Contexts, CudaError, DeviceGauge, DeviceId};
+use gpugate_capabilities::driver::{Contexts, CudaError, DeviceGauge, DeviceId, WorkCounter};
+use gpugate_capabilities::probe::cupti_folders;
 use gpugate_engine::protocol::LeasedDevice;
 
 use crate::device::{Device, LazyMachine};
@@ -26,6 +27,8 @@ pub(crate) struct LeasedDevices {
     pub ids: Vec<DeviceId>,
     /// None if there is no device.
     pub contexts: Option<Contexts>,
+    /// Whatever came of starting to count the devices' work, if that was asked for.
+    pub counter: Option<Result<WorkCounter, String>>,
     gauges: OnceLock<Option<Vec<DeviceGauge>>>,
 }
 
@@ -35,7 +38,10 @@ impl LeasedDevices {
     pub fn open(
         machine: &'static LazyMachine,
         leased: &[LeasedDevice],
-    ) -> Result<&'static Self, String> {
+        counts_work: bool,
+    ) -> Result<&'static Self, CudaError> {
+        let counter =
+            (counts_work && !leased.is_empty()).then(|| WorkCounter::start(&cupti_folders()));
         let ids = Vec::from_iter(leased.iter().map(|device| device.id));
         let began = Instant::now();
         let contexts = loop {
@@ -45,7 +51,7 @@ impl LeasedDevices {
                 {
                     std::thread::sleep(Duration::from_millis(50));
                 }
-                opened => break opened.map_err(|e| format!("cannot create a context: {e}"))?,
+                opened => break opened?,
             }
         };
         let describe = |contexts: &Contexts| {
@@ -58,7 +64,14 @@ impl LeasedDevices {
             leased.iter().enumerate().map(device).collect()
         };
         let devices = contexts.as_ref().map(describe).unwrap_or_default();
-        Ok(Box::leak(Box::new(Self { machine, devices, ids, contexts, gauges: OnceLock::new() })))
+        Ok(Box::leak(Box::new(Self {
+            machine,
+            devices,
+            ids,
+            contexts,
+            counter,
+            gauges: OnceLock::new(),
+        })))
     }
 
     /// The most that this process holds on any one of the devices, unless NVML does not show that.

@@ -2,6 +2,7 @@
 
 mod check;
 mod common;
+mod deep;
 mod devices;
 mod diff;
 mod overview;
@@ -19,6 +20,7 @@ use crate::project::Project;
 const EXAMPLES: &str = "\
 Examples:
   gpugate probe
+  gpugate probe --deep
   gpugate probe --check 'gpu.sm >= 9.0' && ./hopper-only.sh
   gpugate probe --diff ci/machines/h100.json";
 
@@ -35,6 +37,9 @@ pub struct Args {
     /// Show what differs from a saved machine, and exit 1 if anything does
     #[arg(long, value_name = "FILE")]
     diff: Option<PathBuf>,
+    /// Also make a context and run a small kernel on each device, and exit 3 if one fails
+    #[arg(long, conflicts_with_all = ["check", "diff", "json"])]
+    deep: bool,
 }
 
 pub fn run(args: Args, project: &Project) -> Result<Exit> {
@@ -51,5 +56,6 @@ pub fn run(args: Args, project: &Project) -> Result<Exit> {
         true => output::json(&probe.machine)?,
         false => output::print(&overview::render(&probe))?,
     }
-    Ok(unless_broken(&probe.machine, Exit::Fine))
+    let exit = if args.deep { deep::run(&probe, timeout)? } else { Exit::Fine };
+    Ok(unless_broken(&probe.machine, exit))
 }

@@ -51,6 +51,7 @@ pub(crate) fn read_custom_facts(
                 function: Function::Fact(index),
                 sharing: Sharing::Fresh(FreshReason::Fact),
                 expects_panic: false,
+                memory: 0,
                 preceded_by: None,
                 variables: &Variables::default(),
             };

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use gpugate_rules::{Diagnosis, Outcome, judge};
 
+use super::attempt;
 use super::request::{EarlierTest, ExecRequest, Executor};
-use super::serial;
 use crate::console::{Console, Tail};
 
 /// How many of the tests before a failure are tried as its cause. A runtime that queues its launches
@@ -22,7 +22,7 @@ pub(super) fn diagnose(
 ) -> Option<Diagnosis> {
     let mut fails = |preceded_by| {
         let request = ExecRequest { preceded_by, ..*alone };
-        let execution = serial::execute(executor, &request, &mut Tail::muted(console)).ok()?;
+        let execution = attempt::execute(executor, &request, &mut Tail::muted(console)).ok()?;
         match judge(alone.plan, &alone.placements[0], &execution.attempt).outcome {
             Outcome::Passed => Some(false),
             Outcome::Failed(..) => Some(true),

@@ -2,23 +2,28 @@
 
 use std::time::{Duration, SystemTime};
 
+use gpugate_capabilities::Size;
 use gpugate_rules::{
-    Failure, Judgement, Measurements, Outcome, Plan, Record, ResultRecord, RunPlan, Verdict, judge,
+    Activity, Judgement, Measurements, Outcome, Plan, ProblemRecord, Record, ResultRecord, RunPlan,
+    Verdict, judge,
 };
 
+use super::crowding;
 use super::diagnosis::diagnose;
-use super::request::{ExecRequest, Execution, Executor};
-use super::{libtest_output, serial};
+use super::request::{ExecRequest, Execution, Executor, Problems};
 use crate::console::{Console, Tail};
+use crate::devices::health;
 use crate::error::Result;
 use crate::planning::{PlannedTest, Suite};
 use crate::project::RecordFile;
-use crate::protocol::{Function, IgnoredTests, Invocation, Variables};
+use crate::protocol::{Function, IgnoredTests, Invocation, MemoryUse, Variables};
+use crate::variable;
 
 /// Runs the tests of one binary. It owns retries, diagnosis, the verdict and the record.
 pub(crate) struct TestDriver {
     pub suite: Suite,
     records: Option<RecordFile>,
+    problems: Problems,
 }
 
 /// A runner's call for one test.
@@ -35,6 +40,8 @@ struct TestRun<'a> {
     console: Tail<'a>,
     duration: Duration,
     measured: Measurements,
+    /// The memory to set aside for it in later runs, if this run has shown that.
+    peak: Option<u64>,
 }
 
 /// What came of a test on one placement.
@@ -46,7 +53,7 @@ struct Settled {
 impl TestDriver {
     pub fn new(suite: Suite) -> Result<Self> {
         let records = suite.records.as_deref().map(RecordFile::open).transpose()?;
-        Ok(Self { suite, records })
+        Ok(Self { suite, records, problems: Problems::default() })
     }
 
     /// The verdict on a name that the binary does not have.
@@ -64,8 +71,8 @@ impl TestDriver {
     ) -> Judgement {
         let measured =
             Measurements { asked: Some(SystemTime::now().into()), ..Measurements::default() };
-        let mut run =
-            TestRun { executor, console: Tail::new(console), duration: Duration::ZERO, measured };
+        let console = Tail::new(console);
+        let mut run = TestRun { executor, console, duration: Duration::ZERO, measured, peak: None };
         let Settled { mut judgement, devices } = match runnable(test, invocation.ignored) {
             Err(why) => Settled { judgement: Judgement::refusal(why), devices: Vec::new() },
             Ok(plan) => {
@@ -78,16 +85,26 @@ impl TestDriver {
                     sharing: test.sharing,
                     variables,
                     expects_panic: test.expects_panic,
+                    memory: self.memory_for(test, plan),
                     preceded_by: None,
                 };
                 run.settle_all(&if invocation.is_retry { request.alone() } else { request })
             }
         };
         judgement.shorten();
+        if let (Some(file), Some(peak), Verdict::Pass) =
+            (&self.suite.peaks, run.peak, judgement.verdict)
+        {
+            let is_large = peak > MemoryUse::allowance(self.suite.least_memory(&devices));
+            file.update(&test.name, test.known_peak, if is_large { peak } else { 0 });
+        }
+        if let Err(error) = self.report_troubles() {
+            judgement.verdict = Verdict::Fail;
+            judgement.notes.push(error.to_string());
+        }
         if judgement.verdict != Verdict::Pass && self.suite.devices.len() > 1 && !devices.is_empty()
         {
-            let labels = devices.iter().map(|&index| self.suite.devices[index].label.as_str());
-            judgement.notes.push(format!("it ran on {}", Vec::from_iter(labels).join(", ")));
+            judgement.notes.push(format!("it ran on {}", self.suite.labels(&devices)));
         }
         let Some(records) = &self.records else { return judgement };
         let record = ResultRecord {
@@ -109,6 +126,46 @@ impl TestDriver {
         }
         judgement
     }
+
+    /// The memory to set aside for a test on each of its devices.
+    fn memory_for(&self, test: &PlannedTest, plan: &RunPlan) -> u64 {
+        let (placement, asked) = (&plan.placements[0], self.suite.threads_per_test);
+        // What is declared holds, so that it can replace a peak that could not be measured.
+        let usual = plan.memory.map_or(test.known_peak, |declared| declared.0);
+        let copies = if plan.threads.is_some() { 1 } else { plan.copies(placement, asked).get() };
+        let needed = usual * u64::from(copies);
+        // Every worker has room for a little.
+        if needed > MemoryUse::allowance(self.suite.least_memory(&placement.devices)) {
+            needed
+        } else {
+            0
+        }
+    }
+
+    fn report_troubles(&self) -> Result<()> {
+        let problems = health::take_unreported(&self.suite)?;
+        problems.into_iter().for_each(|problem| self.problems.report(&self.suite, problem));
+        Ok(())
+    }
+
+    /// The troubles of devices that have come to light, and that nothing has failed the run for.
+    pub fn take_problems(&self) -> Vec<ProblemRecord> {
+        // Whatever keeps them from being read has failed a test already.
+        self.report_troubles().ok();
+        self.problems.take()
+    }
+}
+
+/// The verdict to show for a test that has to fail the run for some `problems`. `gpugate run` reads
+/// those from the records, but plain nextest knows only tests.
+pub(crate) fn standing_in(judgement: Judgement, problems: &[ProblemRecord]) -> Judgement {
+    if problems.is_empty() || std::env::var_os(variable::RUN).is_some() {
+        return judgement;
+    }
+    let (verdict, before) = (judgement.verdict.label(), judgement.message());
+    let problems = Vec::from_iter(problems.iter().map(ToString::to_string)).join("\n");
+    let own = format!("This test's own verdict is {verdict}. It stands in for another failure:");
+    Judgement::refusal(format!("{before}\n{own}\n{problems}").trim_start())
 }
 
 fn runnable(test: &PlannedTest, ignored: IgnoredTests) -> Result<&RunPlan, String> {
@@ -141,7 +198,7 @@ impl TestRun<'_> {
     }
 
     fn execute(&mut self, request: &ExecRequest<'_>) -> Result<Execution, Outcome> {
-        let mut execution = serial::execute(self.executor, request, &mut self.console)?;
+        let execution = crowding::execute(self.executor, request, &mut self.console)?;
         self.duration += execution.duration;
         if self.measured.began.is_none() {
             (self.measured.began, self.measured.worker) = (execution.began, execution.worker);
@@ -149,14 +206,18 @@ impl TestRun<'_> {
         self.measured.copies =
             self.measured.copies.max(execution.copies.filter(|count| *count > 1));
         self.measured.iterations = execution.iterations.filter(|count| *count > 1);
-        if execution.printed_its_error
-            && let Some(error) = libtest_output::printed_error(&self.console.text())
-        {
-            for outcome in &mut execution.attempt.outcomes {
-                if let Outcome::Failed(Failure::Fail, message) = outcome {
-                    *message = format!("{error}\n{message}");
-                }
-            }
+        let peak = execution.memory.peak;
+        self.measured.peak_memory = self.measured.peak_memory.max(peak.map(Size));
+        let devices = &request.placements[execution.placement].devices;
+        let whole = execution.is_too_large_to_share.then(|| request.suite.least_memory(devices));
+        self.peak = self.peak.max(peak).max(whole);
+        if request.suite.activity && !devices.is_empty() {
+            let why = match execution.copies {
+                Some(_) => "its process ended before it could tell",
+                None => "it does not run on gpugate's runner: use `gpugate init --drop-in`",
+            };
+            let unwatched = || Activity::Unwatched(why.to_owned());
+            self.measured.activity = Some(execution.activity.clone().unwrap_or_else(unwatched));
         }
         Ok(execution)
     }
@@ -209,6 +270,7 @@ impl TestRun<'_> {
             }
             _ => drop(judgement.notes.splice(..0, notes)),
         }
+        judgement.notes.append(&mut execution.notes);
         let has_failed =
             judgement.verdict.is_red() && matches!(judgement.outcome, Outcome::Failed(..));
         if has_failed && !execution.earlier.is_empty() {

@@ -5,15 +5,16 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, SystemTime};
 
 use gpugate_rules::{
-    Attempt, FreshReason, Outcome, Placement, ProblemKind, ProblemRecord, Record, RunPlan,
-    Timestamp, Verdict, judge,
+    Activity, Attempt, FreshReason, Outcome, Placement, ProblemKind, ProblemRecord, Record,
+    RunPlan, Timestamp, Verdict, judge,
 };
 
 use crate::console::{Caller, Console};
-use crate::lease::queue::Claim;
-use crate::lease::{Lease, Ledger, LongWait};
+use crate::devices::health;
+use crate::lease::queue::{Claim, ClaimKind};
+use crate::lease::{Lease, Ledger, LongWait, MemorySeen};
 use crate::planning::{Nesting, Suite};
-use crate::protocol::{Function, Task, TaskReport, Variables};
+use crate::protocol::{Function, MemoryUse, StartFailure, Task, TaskReport, Variables};
 use crate::run::runtime_folder;
 use crate::scheduler::Sharing;
 
@@ -27,18 +28,23 @@ pub trait Executor: Send + Sync {
         console: &mut dyn Console,
     ) -> Result<Execution, Outcome>;
 
+    /// Whether what a body prints reaches the console that `execute` is given.
+    fn relays_output(&self) -> bool {
+        true
+    }
+
     /// Ends the processes that tests have shared, and returns what went wrong with any of them.
     fn finish(&self) -> Vec<ProblemRecord> {
         Vec::new()
     }
 }
 
-/// What has gone wrong with the processes that an executor's tests shared.
+/// What has gone wrong that is no single test's fault.
 #[derive(Debug, Default)]
 pub(crate) struct Problems(Mutex<Vec<ProblemRecord>>);
 
 impl Problems {
-    /// Records that such a process `ended` badly, after it had run these tests.
+    /// Records that a process `ended` badly, after these tests had shared it.
     pub fn add(&self, suite: &Suite, tests: &str, ended: &Outcome) {
         let Outcome::Failed(_, how) = ended else { return };
         let problem = ProblemRecord {
@@ -48,7 +54,12 @@ impl Problems {
                   nextest with GPUGATE_ISOLATION=process"
                 .to_owned(),
         };
-        // A record file that cannot be written has failed those tests already.
+        self.report(suite, problem);
+    }
+
+    /// Records a problem, and keeps it for whoever decides the run's exit code.
+    pub fn report(&self, suite: &Suite, problem: ProblemRecord) {
+        // A record file that cannot be written has failed its tests already.
         suite.record(Record::Problem(problem.clone())).ok();
         self.0.lock().expect("no holder panics").push(problem);
     }
@@ -74,6 +85,8 @@ pub struct ExecRequest<'a> {
     pub(crate) variables: &'a Variables,
     /// Whether it has a `#[should_panic]` that says which panic.
     pub(crate) expects_panic: bool,
+    /// The memory that it is known to take of each device, or 0.
+    pub(crate) memory: u64,
     /// A test to run first in the same process, to see whether that makes this one fail.
     pub(crate) preceded_by: Option<&'a Arc<EarlierTest>>,
 }
@@ -127,6 +140,18 @@ pub struct Execution {
     pub printed_its_error: bool,
     /// The last tests that its worker ran before it, oldest first, if it was that worker's last.
     pub earlier: Vec<Arc<EarlierTest>>,
+    /// Whether its process lived to wait for its devices, so that any fault is in the attempt.
+    pub was_synchronized: bool,
+    /// What was seen of its memory.
+    pub memory: MemorySeen,
+    /// Whether it ran out of memory beside others, and then took an amount that is not known.
+    pub is_too_large_to_share: bool,
+    /// What it gave its devices to do, if that was asked for.
+    pub activity: Option<Activity>,
+    /// What compute-sanitizer found meanwhile, or its refusal to look.
+    pub finding: Option<Outcome>,
+    /// What people should know of how it was run.
+    pub notes: Vec<String>,
 }
 
 impl Execution {
@@ -175,10 +200,19 @@ impl ExecRequest<'_> {
         Self { sharing: Sharing::Fresh(FreshReason::Rerun), ..*self }
     }
 
+    /// The outcome of a process, begun at `since`, that got no context on this placement.
+    pub fn start_failed(&self, placement: usize, since: SystemTime, why: StartFailure) -> Outcome {
+        health::start_failed(self.suite, &self.placements[placement].devices, since, why)
+    }
+
+    pub(crate) fn needs_lease(&self) -> bool {
+        // A nested binary would wait for the very body that waits for it.
+        !self.placements[0].devices.is_empty() && self.suite.nesting == Nesting::TopLevel
+    }
+
     /// The claim that any of its placements would satisfy, unless it needs no lease.
     pub(crate) fn claim(&self) -> Option<Claim> {
-        // A nested binary would wait for the very body that waits for it.
-        if self.placements[0].devices.is_empty() || self.suite.nesting == Nesting::InsideTest {
+        if !self.needs_lease() {
             return None;
         }
         let slots = |placement: &Placement| {
@@ -189,24 +223,33 @@ impl ExecRequest<'_> {
         Some(Claim {
             holder: format!("{} {user} (process {})", self.suite.binary, std::process::id()),
             choices: self.placements.iter().map(slots).collect(),
-            exclusive: self.plan.exclusive,
+            kind: match self.plan.exclusive {
+                true => ClaimKind::Exclusive,
+                false => ClaimKind::Shared { keeps: MemoryUse::CONTEXT },
+            },
         })
     }
 
     /// Waits for its lease, for an executor that has no pool to do that.
     pub fn lease(&self, console: &mut dyn Console) -> Result<Option<Lease>, Outcome> {
-        let Some(claim) = self.alone().claim() else {
-            return Ok(None);
-        };
-        let mut wait = LongWait::start();
-        let leased = runtime_folder().and_then(|folder| {
-            let ledger = Ledger::in_folder(&folder);
-            ledger.lease(&claim, || {
-                wait.mention(&ledger, &claim, console);
-                console.caller() != Caller::Gone
-            })
+        self.alone().claim().map(|claim| wait_for(&claim, console)).transpose()
+    }
+}
+
+/// Queues for `claim`, until it is granted or the caller has gone.
+pub(super) fn wait_for(claim: &Claim, console: &mut dyn Console) -> Result<Lease, Outcome> {
+    let ledger = Ledger::in_folder(&runtime_folder().map_err(cannot_lease)?);
+    let mut wait = LongWait::start();
+    loop {
+        let leased = ledger.lease(claim, || {
+            wait.mention(&ledger, claim, console);
+            console.caller() == Caller::Waiting
         });
-        leased.map_err(cannot_lease)?.ok_or(Outcome::Interrupted).map(Some)
+        if let Some(lease) = leased.map_err(cannot_lease)? {
+            return Ok(lease);
+        }
+        // A suspended run must not hold a place in any queue, so it queues again later.
+        console.until_resumed()?;
     }
 }
 
@@ -221,7 +264,8 @@ impl From<Outcome> for Execution {
 }
 
 impl From<TaskReport> for Execution {
-    fn from(TaskReport { attempt, answer, printed_its_error, .. }: TaskReport) -> Self {
-        Self { attempt, answer, printed_its_error, ..Self::default() }
+    fn from(TaskReport { attempt, answer, printed_its_error, activity, .. }: TaskReport) -> Self {
+        let was_synchronized = true;
+        Self { attempt, answer, printed_its_error, activity, was_synchronized, ..Self::default() }
     }
 }

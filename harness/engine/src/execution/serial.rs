@@ -6,27 +6,24 @@ use std::time::Duration;
 
 use gpugate_rules::Outcome;
 
-use super::request::{ExecRequest, Execution, Executor};
+use super::request::ExecRequest;
 use crate::console::{Caller, Console};
 use crate::files::{digest, open_lock};
 use crate::sys;
 
 const POLL_EVERY: Duration = Duration::from_millis(1);
 
-/// Executes the request while it holds the locks of its names. They are taken before any device,
-/// and in order, so no two tests can wait for each other.
-pub(super) fn execute(
-    executor: &dyn Executor,
+/// Takes the locks of the request's names. They are taken before any device, and in order, so no two
+/// tests can wait for each other.
+pub(super) fn lock(
     request: &ExecRequest<'_>,
     console: &mut dyn Console,
-) -> Result<Execution, Outcome> {
+) -> Result<Vec<File>, Outcome> {
     let earlier = request.preceded_by.iter().flat_map(|test| &test.serial);
     let names = BTreeSet::from_iter(request.plan.serial.iter().chain(earlier));
     let mut locks: Vec<File> = Vec::new();
     // A nested binary has no folder: the test that started it holds the locks.
-    let Some(folder) = &request.suite.lock_folder else {
-        return executor.execute(request, console);
-    };
+    let Some(folder) = &request.suite.lock_folder else { return Ok(locks) };
     for name in names {
         // Under `cargo test` nothing else makes the folder. If that fails, so does the lock.
         sys::create_private(folder).ok();
@@ -40,5 +37,5 @@ pub(super) fn execute(
         }
         locks.push(lock);
     }
-    executor.execute(request, console)
+    Ok(locks)
 }

@@ -9,6 +9,7 @@ use super::libtest_output::{captured, failure_message};
 use super::request::{ExecRequest, Execution, Executor};
 use crate::console::{Console, Tail};
 use crate::lease::Lease;
+use crate::sanitizer::Sanitizer;
 use crate::supervisor::Stop;
 
 pub(crate) struct Subprocess(pub LibtestBinary);
@@ -27,18 +28,25 @@ impl Executor for Subprocess {
         }
         let mut lease = request.lease(console)?;
         let placement = lease.as_ref().map_or(0, Lease::choice);
-        let mut command = self.0.command();
+        let sanitizer = request.suite.sanitizer.as_ref().map(Sanitizer::prefix);
+        let (prefix, log) = sanitizer.transpose()?.unzip();
+        let mut binary = self.0.clone();
+        binary.runner.extend(prefix.into_iter().flatten());
+        let mut command = binary.command();
         command.args(["--exact", request.name, "--nocapture", "--include-ignored"]);
         request.suite.confine(&mut command, &request.placements[placement].devices);
         let (began, mut tail) = (SystemTime::now(), Tail::new(console));
-        let run = self.0.run(
+        let run = binary.run(
             command,
             &[request.name],
             lease.as_mut(),
             request.plan.timeout,
             &mut tail,
         )?;
-        Ok(Execution { placement, ..outcome(run, request.name, &tail).into() }.since(began))
+        let finding = log.and_then(|mut log| log.take_finding());
+        let memory = lease.as_mut().map(Lease::take_memory_seen).unwrap_or_default();
+        Ok(Execution { placement, finding, memory, ..outcome(run, request.name, &tail).into() }
+            .since(began))
     }
 }
 

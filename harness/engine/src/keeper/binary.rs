@@ -8,12 +8,11 @@ use gpugate_rules::{Judgement, ProblemRecord};
 
 use crate::console::Console;
 use crate::error::Result;
-use crate::execution::{Executor, TestCall, TestDriver};
+use crate::execution::{Executor, TestCall, TestDriver, standing_in};
 use crate::planning::PlanStore;
 use crate::pool::{BinaryPool, Dispatcher, Launch, Surroundings};
 use crate::protocol::{Reuse, TestRequest, Variables};
 use crate::sys::Outputs;
-use crate::variable;
 
 pub(super) struct ServedBinary {
     pub plans: PlanStore,
@@ -56,28 +55,20 @@ impl ServedBinary {
             return Ok(TestDriver::no_such_test(&request.test));
         };
         let call = TestCall { test: &test, invocation: request.invocation, variables };
-        let mut judgement = self.driver.run(call, pool, console);
+        let judgement = self.driver.run(call, pool, console);
         let counts =
             !(request.invocation.is_retry || test.is_listed_as_ignored() || test.is_unmarked);
-        if counts && self.ended.fetch_add(1, SeqCst) + 1 == self.driver.suite.counts.marked {
-            // `gpugate run` reads problems from the records. Plain nextest knows only tests.
-            for problem in
-                self.finish().iter().filter(|_| std::env::var_os(variable::RUN).is_none())
-            {
-                let (verdict, before) = (judgement.verdict.label(), judgement.message());
-                judgement = Judgement::refusal(format!(
-                    "{before}\nThis test's own verdict is {verdict}. As its binary's last, it \
-                     stands in for another failure:\n{problem}"
-                ));
-            }
-        }
-        Ok(judgement)
+        let is_last =
+            counts && self.ended.fetch_add(1, SeqCst) + 1 == self.driver.suite.counts.marked;
+        let problems = if is_last { self.finish() } else { self.driver.take_problems() };
+        Ok(standing_in(judgement, &problems))
     }
 
-    /// Lets its workers exit, and returns what went wrong with any of them.
+    /// Lets its workers exit, and returns what went wrong with them or their devices.
     pub fn finish(&self) -> Vec<ProblemRecord> {
         let pools = self.pools.lock().expect("no holder panics").clone();
-        pools.iter().flat_map(|pool| pool.finish()).collect()
+        let of_workers = Vec::from_iter(pools.iter().flat_map(|pool| pool.finish()));
+        [of_workers, self.driver.take_problems()].concat()
     }
 
     pub fn has_ended(&self) -> bool {

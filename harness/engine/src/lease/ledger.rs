@@ -1,7 +1,8 @@
 //! The files through which all of a user's runs share the queue of claims.
 //!
 //! Each claim is a file, beside a second file on which its holders keep a shared lock. When the
-//! claim is no longer live, however that came about, the next reader clears it away.
+//! claim is no longer live, however that came about, the next reader clears it away. The second
+//! file is empty until the claim's context has had another beside it.
 
 use std::collections::HashMap;
 use std::fs::{self, File};
@@ -12,10 +13,11 @@ use std::time::{Duration, Instant, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
-use super::queue::{Claim, Demand, DeviceKey, Queue, QueuedClaim, SILENCE_LIMIT};
+use super::queue::{Claim, ClaimKind, Demand, DeviceKey, Queue, QueuedClaim, SILENCE_LIMIT};
 use crate::console::Console;
 use crate::error::{Context, Error, Result};
 use crate::files::{digest, files_in, open_lock, replace_file};
+use crate::monitor::Meter;
 use crate::supervisor::Stopwatch;
 use crate::sys::{self, Process};
 
@@ -43,12 +45,26 @@ pub(crate) struct Ledger {
 struct ClaimFile {
     path: PathBuf,
     queued: QueuedClaim,
-    _held: File,
+    held: File,
 }
 
 /// A granted claim. It ends when this has been dropped and the process that uses it has gone.
 #[derive(Debug)]
-pub struct Lease(ClaimFile);
+pub struct Lease {
+    file: ClaimFile,
+    /// Whether its memory fits beside all that others had been promised.
+    pub(crate) fits: bool,
+    meter: Option<Meter>,
+}
+
+/// What was seen of a test's use of its devices' memory.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct MemorySeen {
+    /// The most that it added to what its process held on one device, if that was sampled.
+    pub peak: Option<u64>,
+    /// Whether another of this user's test processes has had a context beside its own.
+    pub had_company: bool,
+}
 
 impl Ledger {
     /// The ledger in this runtime folder.
@@ -81,11 +97,13 @@ impl Ledger {
                     file.write()?;
                 }
                 if file.queued.granted.is_some() {
-                    return Ok(Some(Lease(file)));
+                    return Ok(Some(self.grant(file, &queue)));
                 }
                 let devices = claim.choices.iter().flatten();
-                ahead =
-                    devices.map(|it| queue.ahead_of(&file.queued, &it.device)).min().unwrap_or(0);
+                let counts = devices.map(|it| queue.ahead_of(&file.queued, &it.device).len());
+                // A reservation may pass others, so its turn can come at any time.
+                let most = if claim.is_reservation() { 2 } else { usize::MAX };
+                ahead = counts.min().unwrap_or(0).min(most);
                 waiting = Some(file);
             }
             if !keep_waiting() {
@@ -94,6 +112,26 @@ impl Ledger {
             // Each look reads the whole ledger, and a claim far back has contexts to wait for.
             std::thread::sleep((POLL_EVERY * (1 + 2 * ahead as u32)).min(SILENCE_LIMIT / 10));
         }
+    }
+
+    fn grant(&self, file: ClaimFile, queue: &Queue<'_>) -> Lease {
+        let own = &file.queued;
+        let is_neighbour = |other: &&QueuedClaim| {
+            !own.claim.is_reservation() && own.held().any(|it| other.has_context_on(&it.device))
+        };
+        for id in queue.claims.iter().filter(is_neighbour).flat_map(|other| [other.id, own.id]) {
+            let path = lock_path(&self.path_of(id));
+            // A lease that has just ended has no file, and needs no mark.
+            File::options().write(true).open(path).and_then(|lock| lock.set_len(1)).ok();
+        }
+        let fits = own.held().all(|slots| queue.fits(&own.claim, slots));
+        Lease { file, fits, meter: None }
+    }
+
+    /// The processes of this user's runs that have been given a context on `device`.
+    pub fn users(&self, device: &str) -> Result<Vec<Process>> {
+        let Some(_lock) = self.lock()? else { return Ok(Vec::new()) };
+        Ok(self.read()?.iter().filter(|it| it.holds(device)).filter_map(|it| it.user).collect())
     }
 
     /// How each device that is held or awaited stands.
@@ -140,6 +178,9 @@ impl Ledger {
             let Ok(bytes) = fs::read(&path) else { continue };
             match serde_json::from_slice::<Versioned<QueuedClaim>>(&bytes) {
                 Ok(Versioned { version: ..=VERSION, contents: queued }) => {
+                    let id = path.file_stem().and_then(|stem| stem.to_str());
+                    let id = id.and_then(|id| u64::from_str_radix(id, 16).ok()).unwrap_or(0);
+                    let queued = QueuedClaim { id, ..queued };
                     match queued.is_live(is_held, |user| user.is_alive()) {
                         true => claims.push(queued),
                         false => remove(&path),
@@ -161,8 +202,13 @@ impl Ledger {
     fn create(&self, queued: QueuedClaim) -> Result<ClaimFile> {
         static COUNT: AtomicU64 = AtomicU64::new(0);
         let unique = (std::process::id(), queued.since, COUNT.fetch_add(1, Ordering::Relaxed));
-        let path = self.folder.join(format!("{:x}.json", digest(unique)));
-        Ok(ClaimFile { _held: Lease::hold(&lock_path(&path))?, path, queued })
+        let queued = QueuedClaim { id: digest(unique), ..queued };
+        let path = self.path_of(queued.id);
+        Ok(ClaimFile { held: Lease::hold(&lock_path(&path))?, path, queued })
+    }
+
+    fn path_of(&self, id: u64) -> PathBuf {
+        self.folder.join(format!("{id:x}.json"))
     }
 }
 
@@ -194,19 +240,47 @@ impl Drop for ClaimFile {
 impl Lease {
     /// The index of the choice that was granted.
     pub fn choice(&self) -> usize {
-        self.0.queued.granted.expect("a lease has been granted")
+        self.file.queued.granted.expect("a lease has been granted")
     }
 
-    /// Makes the lease last for as long as the process `pid` does, where the system can tell.
+    /// Makes the lease last for as long as the process `pid` does, where the system can tell, and
+    /// starts to measure that process's memory.
     pub(crate) fn give_to(&mut self, pid: u32) -> Result<()> {
-        self.0.queued.user = Process::identify(pid);
-        // If the folder has been wiped there is no claim left to extend, and no reason to fail.
-        self.0.write().or_else(|error| if self.0.path.exists() { Err(error) } else { Ok(()) })
+        self.meter = Some(Meter::start(pid, self.file.queued.held().map(|it| &*it.device)));
+        self.file.queued.user = Process::identify(pid);
+        self.rewrite()
+    }
+
+    fn rewrite(&self) -> Result<()> {
+        // If the folder has been wiped there is no claim left to change, and no reason to fail.
+        if self.file.path.exists() { self.file.write() } else { Ok(()) }
+    }
+
+    /// Takes what its process holds now for what it keeps between tests, and tells other runs.
+    pub(crate) fn note_resting_memory(&mut self) {
+        let resting = self.meter.as_ref().and_then(Meter::settle);
+        if let (Some(resting), ClaimKind::Shared { keeps }) =
+            (resting, &mut self.file.queued.claim.kind)
+            && std::mem::replace(keeps, resting) != resting
+        {
+            // The old figure only packs tests less well.
+            self.rewrite().ok();
+        }
+    }
+
+    /// What has been seen of its process's memory since the last call.
+    pub(crate) fn take_memory_seen(&mut self) -> MemorySeen {
+        let peak = self.meter.as_ref().and_then(Meter::take_peak);
+        if peak > Some(0) {
+            self.note_resting_memory();
+        }
+        let had_company = self.file.held.metadata().is_ok_and(|file| file.len() > 0);
+        MemorySeen { peak, had_company }
     }
 
     /// What a worker gives to [`hold`](Self::hold).
     pub(crate) fn lock_path(&self) -> PathBuf {
-        lock_path(&self.0.path)
+        lock_path(&self.file.path)
     }
 
     /// Keeps a lease alive while the file is open. Runs in other containers see this lock, though
@@ -252,13 +326,14 @@ impl LongWait {
 
 #[cfg(all(test, target_os = "linux"))]
 mod tests {
-    use super::super::queue::{Claim, Slots};
+    use super::super::queue::{Claim, ClaimKind, Slots};
     use super::{Lease, Ledger, lock_path};
 
     fn claim(choices: &[&str], exclusive: bool) -> Claim {
-        let slots = |device: char| Slots { device: device.into(), count: 2 };
+        let slots = |device: char| Slots { device: device.into(), count: 2, memory: 0 };
         let choices = choices.iter().map(|set| set.chars().map(slots).collect()).collect();
-        Claim { holder: "a test".into(), choices, exclusive }
+        let kind = if exclusive { ClaimKind::Exclusive } else { ClaimKind::Shared { keeps: 0 } };
+        Claim { holder: "a test".into(), choices, kind }
     }
 
     #[test]
@@ -292,8 +367,8 @@ mod tests {
         let ledger = Ledger::in_folder(folder.path());
         let take = || ledger.lease(&claim(&["a"], false), || false);
         let lease = take().unwrap().unwrap();
-        let later = lease.0.path.with_file_name("later.json");
-        let text = std::fs::read_to_string(&lease.0.path).unwrap();
+        let later = lease.file.path.with_file_name("later.json");
+        let text = std::fs::read_to_string(&lease.file.path).unwrap();
         std::fs::write(&later, text.replace("\"version\":1", "\"version\":2")).unwrap();
         let held = Lease::hold(&lock_path(&later)).unwrap();
         assert!(take().unwrap_err().to_string().contains("a later version of gpugate"));

@@ -3,5 +3,5 @@
 mod ledger;
 pub(crate) mod queue;
 
-pub use ledger::Lease;
+pub use ledger::{Lease, MemorySeen};
 pub(crate) use ledger::{Ledger, LongWait};

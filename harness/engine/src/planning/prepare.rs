@@ -1,24 +1,26 @@
 //! Reads the lists, probes the machine, plans each test and records the plans.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
 use gpugate_capabilities::driver::DeviceId;
 use gpugate_capabilities::probe::{self, Probe};
-use gpugate_capabilities::{Fact, FormatVersion, Machine, Stack, Value};
+use gpugate_capabilities::{Device, Fact, FormatVersion, Machine, Stack, Value};
 use gpugate_rules::{
     ExpectedFailure, Failure, FreshReason, Guards, Harness, Manifest, Marker, Plan, PlanRecord,
     Planned, Planner, Record, Rule, SuiteRecord, Test,
 };
 
+use super::peaks::PeakFile;
 use super::shared_probe;
 use super::suite::{Nesting, PlannedSuite, PlannedTest, Suite, SuiteDevice, TestCounts};
 use crate::error::{Error, Result};
 use crate::lease::queue::Slots;
-use crate::project::{RecordFile, Settings, Workspace};
+use crate::project::{RecordFile, Settings, Workers, Workspace};
 use crate::protocol::BuildStamp;
 use crate::run::{RunFolder, RunId};
+use crate::sanitizer::Sanitizer;
 use crate::scheduler::Sharing;
 use crate::{lists, variable};
 
@@ -80,8 +82,9 @@ pub(crate) fn prepare(
     let probe = shared_probe::read(folder, &needed, settings.probe_timeout)?;
     let mut suite = Suite {
         binary: binary.clone(),
+        harness,
         stamp: BuildStamp::of(planning.program)?,
-        devices: describe_devices(&probe),
+        devices: describe_devices(&probe, &workspace.config.workers),
         machine_json: String::new(),
         counts: TestCounts::default(),
         keep_env: workspace.config.workers.keep_env.iter().map(|it| it.get_ref().clone()).collect(),
@@ -89,6 +92,10 @@ pub(crate) fn prepare(
         threads_per_test: settings.threads_per_test,
         iterations: settings.iterations,
         start_limit: settings.probe_timeout.max(LEAST_START_LIMIT),
+        device_wait: settings.device_wait,
+        activity: settings.activity && nesting == Nesting::TopLevel,
+        sanitizer: None,
+        peaks: None,
         nesting,
         records: None,
     };
@@ -100,6 +107,10 @@ pub(crate) fn prepare(
         };
         machine.facts.set(build.clone(), reading);
     }
+    if let Some(tool) = settings.sanitizer {
+        machine.facts.set(Fact::known("sanitizer"), true);
+        machine.facts.set(Fact::known("sanitizer.tool"), Value::Text(tool.to_string()));
+    }
     suite.set_machine(&machine, names);
     if needed.iter().any(|fact| fact.custom_name().is_some()) {
         read_custom_facts(&suite, &mut machine, &needed, settings.probe_timeout)?;
@@ -108,17 +119,36 @@ pub(crate) fn prepare(
 
     // Only now, since a record file starts with the suite, and the facts' workers came before that.
     suite.records = recorded_in.map(|run| RecordFile::path(&workspace.output(&settings), run));
+    // The tool follows a body's children by itself.
+    let tool = settings.sanitizer.filter(|_| nesting == Nesting::TopLevel);
+    suite.sanitizer = tool.map(Sanitizer::find).transpose()?;
+    let sizes = Vec::from_iter(suite.devices.iter().map(|device| device.slots.memory));
+    let peak_file = PeakFile::new(&workspace.usual_output(), binary, &sizes);
+    let saved = lane.iter().filter_map(|lane| lane.peaks.get(binary)).flatten();
+    let mut peaks = HashMap::<_, _>::from_iter(saved.map(|(test, peak)| (test.clone(), peak.0)));
+    peaks.extend(peak_file.read());
+    suite.peaks = (tool.is_none() && settings.threads_per_test.get() == 1).then_some(peak_file);
 
     let planner = Planner { machine: &machine, names, harness };
     let guards = Guards { expect, lane: lane.as_ref() };
     let plan_test = |(index, (test, rules)): (usize, (&Test, &Vec<&Rule>))| {
         let plan = if settings.recheck { planner.recheck(rules) } else { planner.plan(rules) };
         let is_alone = |rule: &&Rule| matches!(rule.marker, Marker::Exclusive | Marker::LeakCheck);
-        let plan = guards.apply(plan, &planner, (binary, &test.name), rules);
+        let mut plan = guards.apply(plan, &planner, (binary, &test.name), rules);
         let expects_panic = test.expected_panic.is_some();
         let asks_for_nothing = matches!(&plan, Plan::Run(run) if run.asks_for_nothing());
+        if let (Plan::Run(run), Some(tool)) = (&mut plan, tool) {
+            run.timeout = run.timeout.map(|limit| limit.saturating_mul(tool.slowdown()));
+        }
+        if let Plan::Run(run) = &mut plan {
+            // Under MPS a fault reaches every process on the device.
+            let mut devices = run.placements.iter().flat_map(|placement| &placement.devices);
+            run.exclusive |= run.expect_fault && devices.any(|&at| has_mps(&machine.devices[at]));
+        }
         PlannedTest {
-            is_unmarked: harness != Harness::Gpugate && asks_for_nothing,
+            // A finding can be pinned on a test only if no other runs in its process meanwhile.
+            is_unmarked: harness != Harness::Gpugate && asks_for_nothing && tool.is_none(),
+            known_peak: peaks.get(&test.name).copied().unwrap_or(0),
             expects_panic,
             sharing: sharing(&plan, harness, expects_panic),
             name: test.name.clone(),
@@ -160,15 +190,23 @@ fn sharing(plan: &Plan, harness: Harness, expects_panic: bool) -> Sharing {
     }
 }
 
-fn describe_devices(probe: &Probe) -> Vec<SuiteDevice> {
+fn has_mps(device: &Device) -> bool {
+    device.facts.value("gpu.mps_enabled") == Some(&Value::Bool(true))
+}
+
+fn describe_devices(probe: &Probe, workers: &Workers) -> Vec<SuiteDevice> {
     let describe = |(index, &id): (usize, &DeviceId)| {
         let device = &probe.machine.devices[index];
         let memory = device.memory().map_or(0, |size| size.0);
-        let admits_one = device.facts.value("gpu.compute_mode") == Some(&EXCLUSIVE_PROCESS)
-            && device.facts.value("gpu.mps_enabled") != Some(&Value::Bool(true));
+        let admits_one = match has_mps(device) {
+            // One test's fault would fail its neighbours.
+            true => !workers.share_under_mps,
+            false => device.facts.value("gpu.compute_mode") == Some(&EXCLUSIVE_PROCESS),
+        };
         let count = if admits_one { 1 } else { (memory / MEMORY_PER_SLOT).clamp(1, MAX_SLOTS) };
-        let slots = Slots { device: id.uuid.hex(), count: count as usize };
-        SuiteDevice { id, label: probe.machine.device_label(index), memory, slots }
+        let slots = Slots { device: id.uuid.hex(), count: count as usize, memory };
+        let has_nvml = probe.machine.facts.value("nvml") == Some(&Value::Bool(true));
+        SuiteDevice { id, label: probe.machine.device_label(index), slots, has_nvml }
     };
     probe.ids.iter().enumerate().map(describe).collect()
 }

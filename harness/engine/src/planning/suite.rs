@@ -3,17 +3,21 @@
 use std::num::NonZeroU32;
 use std::path::PathBuf;
 use std::process::Command;
+use std::sync::Arc;
 use std::time::Duration;
 
 use gpugate_capabilities::driver::{DeviceId, MASK};
 use gpugate_capabilities::{Machine, Names};
-use gpugate_rules::{BinaryId, Plan, Record};
+use gpugate_rules::{BinaryId, Harness, Plan, Record};
 use serde::{Deserialize, Serialize};
 
+use super::peaks::PeakFile;
 use crate::error::Result;
 use crate::lease::queue::Slots;
+use crate::monitor::Monitor;
 use crate::project::RecordFile;
 use crate::protocol::{BuildStamp, LeasedDevice};
+use crate::sanitizer::Sanitizer;
 use crate::scheduler::Sharing;
 
 /// The tag that lets a nextest override find exclusive tests, since it sees only names.
@@ -30,6 +34,7 @@ pub(crate) struct PlannedSuite {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Suite {
     pub(crate) binary: BinaryId,
+    pub(crate) harness: Harness,
     pub(crate) stamp: BuildStamp,
     pub(crate) devices: Vec<SuiteDevice>,
     /// A [`MachineView`] as JSON. Most bodies never ask for it, so it is parsed only on need.
@@ -38,12 +43,20 @@ pub struct Suite {
     pub(crate) counts: TestCounts,
     /// The variables that tests may leave changed in a worker.
     pub(crate) keep_env: Vec<String>,
-    /// Where the locks of `serial` are kept.
+    /// Where the locks of `serial` and the troubles of devices are kept.
     pub(crate) lock_folder: Option<PathBuf>,
     pub(crate) threads_per_test: NonZeroU32,
     pub(crate) iterations: NonZeroU32,
     /// How long a process may take to create its contexts, or to exit.
     pub(crate) start_limit: Duration,
+    /// How long a test waits for other programs to free a device.
+    pub(crate) device_wait: Duration,
+    /// Whether to count what each test gives a device to do.
+    pub activity: bool,
+    /// What its bodies run under, if anything.
+    pub(crate) sanitizer: Option<Sanitizer>,
+    /// Where its tests' peaks are kept, unless this run would distort them.
+    pub(crate) peaks: Option<PeakFile>,
     /// Whether a test's body started this binary.
     pub nesting: Nesting,
     /// Where results go, if anywhere.
@@ -83,8 +96,16 @@ pub struct MachineView {
 pub(crate) struct SuiteDevice {
     pub id: DeviceId,
     pub label: String,
-    pub memory: u64,
     pub slots: Slots,
+    /// Whether the probe found that NVML works.
+    pub has_nvml: bool,
+}
+
+impl SuiteDevice {
+    /// Its monitor, which the first call starts.
+    pub fn monitor(&self) -> Option<Arc<Monitor>> {
+        self.has_nvml.then(|| Monitor::of(&self.slots.device, self.id))
+    }
 }
 
 /// One test's plan.
@@ -104,6 +125,8 @@ pub(crate) struct PlannedTest {
     /// Whether it has a `#[should_panic]` that says which panic.
     pub expects_panic: bool,
     pub sharing: Sharing,
+    /// The device memory that it took in an earlier run, or 0 if that was little or is not known.
+    pub known_peak: u64,
 }
 
 /// One test, as a listing needs it.
@@ -160,9 +183,14 @@ impl Suite {
         devices.iter().map(|&index| LeasedDevice { index, id: self.devices[index].id }).collect()
     }
 
+    /// These devices, as messages name them.
+    pub(crate) fn labels(&self, devices: &[usize]) -> String {
+        Vec::from_iter(devices.iter().map(|&index| self.devices[index].label.as_str())).join(", ")
+    }
+
     /// The memory of the smallest of these devices.
     pub(crate) fn least_memory(&self, devices: &[usize]) -> u64 {
-        devices.iter().map(|&index| self.devices[index].memory).min().unwrap_or(0)
+        devices.iter().map(|&index| self.devices[index].slots.memory).min().unwrap_or(0)
     }
 
     /// Has `command` see just these devices, in this order.

@@ -10,12 +10,11 @@ use gpugate_rules::{FreshReason, Outcome, Placement, ProblemRecord};
 use super::dispatcher::Dispatcher;
 use super::job::{Choice, JobDetails, JobUpdate, PoolState};
 use super::launch::Launch;
-use crate::console::{Caller, Console};
+use crate::console::{CHECK_EVERY, Caller, Console};
 use crate::execution::{EarlierTest, ExecRequest, Execution, Executor};
 use crate::lease::LongWait;
 use crate::protocol::Reuse;
 use crate::scheduler::{Event, Job, JobId, Needs, PoolId, Sharing};
-use crate::supervisor::CHECK_EVERY;
 
 /// How many pieces of output a worker's thread may be ahead of the test's.
 const OUTPUT_BACKLOG: usize = 16;
@@ -36,20 +35,6 @@ impl BinaryPool {
         let (habits, problems, unchecked) = Default::default();
         let state = Arc::new(PoolState { launch, habits, problems, unchecked });
         Self { id: PoolId(next_number()), state, dispatcher }
-    }
-
-    fn execute_when_resumed(
-        &self,
-        request: &ExecRequest<'_>,
-        console: &mut dyn Console,
-    ) -> Result<Execution, Outcome> {
-        loop {
-            match console.caller() {
-                Caller::Suspended => std::thread::sleep(CHECK_EVERY),
-                Caller::Waiting => return self.execute(request, console),
-                Caller::Gone => return Err(Outcome::Interrupted),
-            }
-        }
     }
 
     fn job(&self, request: &ExecRequest<'_>) -> Job {
@@ -121,7 +106,8 @@ impl Executor for BinaryPool {
                 Ok(JobUpdate::Output(stream, bytes)) => console.output(stream, &bytes),
                 // A suspended run must not hold a place in any queue, so it queues again later.
                 Ok(JobUpdate::Done(Err(Outcome::Interrupted))) if was_suspended => {
-                    return self.execute_when_resumed(request, console);
+                    console.until_resumed()?;
+                    return self.execute(request, console);
                 }
                 Ok(JobUpdate::Done(result)) => return result,
                 Err(_) => {}

@@ -3,15 +3,18 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::Command;
+use std::time::{Duration, SystemTime};
 
 use gpugate_rules::Outcome;
 
 use crate::console::{Console, Tail};
+use crate::devices::health::{self, Examination, Troubles};
 use crate::execution::cannot_lease;
 use crate::lease::Lease;
 use crate::planning::Suite;
 use crate::protocol::{FromWorker, Reuse, Role, Variables, WorkerSetup};
-use crate::supervisor::Supervisor;
+use crate::sanitizer::{Sanitizer, SanitizerLog};
+use crate::supervisor::{Stop, Supervisor};
 use crate::sys::{Outputs, Wiring};
 use crate::variable;
 
@@ -43,15 +46,27 @@ pub(super) struct WorkerKind<'a> {
     pub variables: &'a Variables,
 }
 
+/// A worker that holds its contexts.
+pub(super) struct Launched {
+    pub process: Supervisor,
+    pub sanitizer_log: Option<SanitizerLog>,
+}
+
 impl Launch {
     /// Starts a worker, and waits until it holds its contexts.
     pub(super) fn start(
         &self,
         WorkerKind { reuse, devices, mut lease, variables }: WorkerKind<'_>,
         console: &mut dyn Console,
-    ) -> Result<Supervisor, Outcome> {
-        let suite = &self.suite;
-        let mut command = Command::new(&self.program);
+    ) -> Result<Launched, Outcome> {
+        let (suite, since) = (&self.suite, SystemTime::now());
+        let sickness = || Troubles::of(suite).sickness(devices).map(Outcome::MachineFailure);
+        sickness().map_or(Ok(()), Err)?;
+        let (prefix, mut sanitizer_log) =
+            suite.sanitizer.as_ref().map(Sanitizer::prefix).transpose()?.unzip();
+        let mut words = prefix.into_iter().flatten().chain([self.program.clone().into()]);
+        let mut command = Command::new(words.next().expect("the program is among them"));
+        command.args(words);
         if let Some(surroundings) = &self.surroundings {
             let environment = surroundings.environment.iter().cloned();
             command.current_dir(&surroundings.folder).env_clear().envs(environment);
@@ -67,14 +82,44 @@ impl Launch {
             stamp: suite.stamp,
             reuse,
             keep_env: suite.keep_env.clone(),
-            lease: lease.map(|lease| lease.lock_path()),
+            activity: suite.activity,
+            lease: lease.as_ref().map(|lease| lease.lock_path()),
             devices: suite.identify(devices),
         };
         process.send(&setup, suite.machine_json.as_bytes());
         let mut tail = Tail::new(console);
-        match process.receive(Some(suite.start_limit), &mut tail) {
-            Ok(FromWorker::Ready) => {}
-            Ok(FromWorker::Unable(why)) => return Err(Outcome::NotRun(why)),
+        let limit = suite.start_limit / 2;
+        let is_late = |answer: &Result<FromWorker, Stop>| matches!(answer, Err(Stop::TimedOut(_)));
+        let mut answer = process.receive(Some(limit), &mut tail);
+        if is_late(&answer) && !devices.is_empty() {
+            // A driver that hangs takes every device with it. So all are tried now, in the second
+            // half of this worker's time, and the run meets only one deadline.
+            let all = &Vec::from_iter(0..suite.devices.len());
+            let is_still_late = || {
+                answer = process.receive(Some(Duration::ZERO), &mut tail);
+                is_late(&answer)
+            };
+            Examination { suite, devices: all, since, limit }.run(is_still_late).ok();
+            sickness().map_or(Ok(()), Err)?;
+        }
+        if is_late(&answer) {
+            answer = process.receive(Some(limit), &mut tail);
+        }
+        if let Some(Outcome::NotRun(why) | Outcome::Failed(_, why)) =
+            sanitizer_log.as_mut().and_then(SanitizerLog::take_finding)
+        {
+            return Err(Outcome::NotRun(tail.with_last_lines(&why)));
+        }
+        match answer {
+            Ok(FromWorker::Ready) => lease.into_iter().for_each(Lease::note_resting_memory),
+            Ok(FromWorker::Unable(why)) => {
+                return Err(health::start_failed(suite, devices, since, why));
+            }
+            Err(Stop::TimedOut(_)) => {
+                let what =
+                    format!("the test's process had no context after {:?}", suite.start_limit);
+                return Err(Outcome::NotRun(tail.with_last_lines(&what)));
+            }
             Ok(other) => return Err(out_of_turn(&other)),
             Err(stop) => match stop.outcome("before it had a context", &tail) {
                 // No body has run, so no xfail may take this for the failure that it expects.
@@ -83,7 +128,7 @@ impl Launch {
             },
         }
         tracing::debug!(pid = process.id(), binary = %suite.binary, "a worker started");
-        Ok(process)
+        Ok(Launched { process, sanitizer_log })
     }
 }
 

@@ -8,11 +8,12 @@ use gpugate_rules::{Leftover, Outcome, Record, WorkerEnd, WorkerRecord};
 
 use super::habits::{Amount, Observation};
 use super::job::{Choice, JobDetails, PoolState};
-use super::launch::{WorkerKind, out_of_turn};
+use super::launch::{Launched, WorkerKind, out_of_turn};
 use crate::console::{Captured, Console, Tail};
 use crate::execution::{EarlierTest, Execution};
 use crate::lease::Lease;
 use crate::protocol::{FromWorker, Reuse, TaskReport, ToWorker};
+use crate::sanitizer::SanitizerLog;
 use crate::scheduler::Sharing;
 use crate::supervisor::{Stop, Supervisor};
 
@@ -32,7 +33,8 @@ enum Until {
 
 pub(super) struct WorkerProcess {
     process: Supervisor,
-    _lease: Option<Lease>,
+    sanitizer_log: Option<SanitizerLog>,
+    lease: Option<Lease>,
     pool: Arc<PoolState>,
     record: WorkerRecord,
     has_ended: bool,
@@ -55,7 +57,7 @@ impl WorkerProcess {
         let Choice { devices, test, .. } = &like.choices[lease.as_ref().map_or(0, Lease::choice)];
         let reuse = if like.sharing.is_fresh() { Reuse::Never } else { Reuse::Warm };
         let kind = WorkerKind { reuse, devices, lease: lease.as_mut(), variables: &test.variables };
-        let mut process = pool.launch.start(kind, console)?;
+        let Launched { mut process, sanitizer_log } = pool.launch.start(kind, console)?;
         let ready = SystemTime::now().into();
         let record = WorkerRecord {
             binary: pool.launch.suite.binary.clone(),
@@ -70,7 +72,8 @@ impl WorkerProcess {
             end: WorkerEnd::Retired,
         };
         let (recent, kept, unchecked) = Default::default();
-        Ok(Self { process, _lease: lease, pool, record, has_ended: false, recent, kept, unchecked })
+        let has_ended = false;
+        Ok(Self { process, sanitizer_log, lease, pool, record, has_ended, recent, kept, unchecked })
     }
 
     /// Whether it takes no further test.
@@ -95,8 +98,10 @@ impl WorkerProcess {
 
         let began = SystemTime::now();
         let reported = before.transpose().and_then(|_| self.run_task(&choice.test, &mut tail));
+        let finding = self.take_finding();
         let end = match (&reported, job.sharing) {
             (_, Sharing::Fresh(reason)) => Some(WorkerEnd::SingleUse(reason)),
+            _ if finding.is_some() => Some(WorkerEnd::Replaced(Leftover::Failure)),
             (Err(_), _) => Some(WorkerEnd::Replaced(Leftover::Failure)),
             (Ok(report), _) => {
                 self.review(choice, report, contexts_on).err().map(WorkerEnd::Replaced)
@@ -106,6 +111,8 @@ impl WorkerProcess {
         let execution = reported.map_or_else(Execution::from, Execution::from);
         let mut execution = execution.of_task(&choice.test.task, began);
         (execution.placement, execution.worker) = (placement, Some(self.record.id));
+        execution.finding = finding;
+        execution.memory = self.lease.as_mut().map(Lease::take_memory_seen).unwrap_or_default();
         if end.is_some() {
             execution.earlier = self.recent.iter().cloned().collect();
         }
@@ -130,6 +137,10 @@ impl WorkerProcess {
         }
         self.end(end);
         execution
+    }
+
+    fn take_finding(&mut self) -> Option<Outcome> {
+        self.sanitizer_log.as_mut()?.take_finding()
     }
 
     fn run_task(&mut self, test: &EarlierTest, tail: &mut Tail<'_>) -> Result<TaskReport, Outcome> {
@@ -175,13 +186,16 @@ impl WorkerProcess {
         let (limit, mut tail) = (Some(self.pool.launch.suite.start_limit), Tail::new(console));
         self.process.send(&ToWorker::Exit, &[]);
         let stop = match self.process.receive(limit, &mut tail) {
-            Ok(FromWorker::Exiting) if until == Until::HandlersHaveRun => return None,
+            Ok(FromWorker::Exiting) if until == Until::HandlersHaveRun => {
+                return self.take_finding();
+            }
             Ok(FromWorker::Exiting) => self.process.wait(limit, &mut tail),
             Ok(other) => return Some(out_of_turn(&other)),
             Err(stop) => stop,
         };
         let is_clean = matches!(stop, Stop::Ended(status) if status.success());
-        (!is_clean).then(|| stop.outcome("after its body had ended", &tail))
+        let unclean = || (!is_clean).then(|| stop.outcome("after its body had ended", &tail));
+        self.take_finding().or_else(unclean)
     }
 
     fn blame_its_tests(&self, outcome: &Outcome) {

@@ -61,7 +61,7 @@ impl SharedProcess {
     fn start(&self, console: &mut dyn Console) -> Result<Live, Outcome> {
         let variables = &Variables::default();
         let kind = WorkerKind { reuse: Reuse::Concurrent, devices: &[], lease: None, variables };
-        let mut process = self.shared.launch.start(kind, console)?;
+        let mut process = self.shared.launch.start(kind, console)?.process;
         let channel = process.sender().map_err(|error| Outcome::NotRun(error.to_string()))?;
         let shared = self.shared.clone();
         let watcher = Some(std::thread::spawn(move || shared.watch(process)));

@@ -12,4 +12,5 @@ pub use record_file::RecordFile;
 pub use settings::{Isolation, Settings};
 pub use target::{BuiltFrom, crate_of, sources_of};
 pub use text_file::{MAX_FILE_SIZE, TextFile};
+pub(crate) use workspace::Workers;
 pub use workspace::Workspace;

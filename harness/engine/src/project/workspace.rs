@@ -38,6 +38,8 @@ struct Paths {
 pub(crate) struct Workers {
     /// The variables that tests may leave changed in a worker.
     pub keep_env: Vec<toml::Spanned<String>>,
+    /// Whether several workers may share a device under MPS, where a fault reaches them all.
+    pub share_under_mps: bool,
 }
 
 /// A cargo workspace.
@@ -127,9 +129,14 @@ impl Workspace {
     /// The folder of records. A relative `GPUGATE_OUTPUT` starts at the root, as each package's
     /// tests run in a folder of their own.
     pub fn output(&self, settings: &Settings) -> PathBuf {
-        let target = std::env::var_os("CARGO_TARGET_DIR").map_or("target".into(), PathBuf::from);
         let chosen = settings.output.as_ref().or(self.config.paths.output.as_ref());
-        self.root.join(chosen.unwrap_or(&target.join("gpugate")))
+        chosen.map_or_else(|| self.usual_output(), |folder| self.root.join(folder))
+    }
+
+    /// gpugate's own folder in cargo's target folder.
+    pub fn usual_output(&self) -> PathBuf {
+        let target = std::env::var_os("CARGO_TARGET_DIR").map_or("target".into(), PathBuf::from);
+        self.root.join(target).join("gpugate")
     }
 
     /// The skiplists, in the order of their names.

@@ -4,8 +4,8 @@ use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 use std::time::UNIX_EPOCH;
 
-use gpugate_capabilities::driver::{DeviceId, PoolSettings};
-use gpugate_rules::{Attempt, Judgement, Leftover};
+use gpugate_capabilities::driver::{CudaError, DeviceId, PoolSettings};
+use gpugate_rules::{Activity, Attempt, Judgement, Leftover};
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Context, Result};
@@ -73,6 +73,8 @@ pub struct WorkerSetup {
     pub devices: Vec<LeasedDevice>,
     /// The variables that tests may leave changed.
     pub keep_env: Vec<String>,
+    /// Whether to count what each test gives the devices to do.
+    pub activity: bool,
 }
 
 /// Whether a worker serves more than one test.
@@ -137,11 +139,20 @@ pub enum FromWorker {
     /// It holds its contexts.
     Ready,
     /// It cannot start, for this reason.
-    Unable(String),
+    Unable(StartFailure),
     /// It has run a task.
     Finished(Function, TaskReport),
     /// Its exit handlers have run. Only the driver's teardown is left, which no one need wait for.
     Exiting,
+}
+
+/// Why a process cannot run bodies.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum StartFailure {
+    /// The driver gave it no context.
+    Context(CudaError),
+    /// Anything else.
+    Other(String),
 }
 
 /// What came of a task.
@@ -156,6 +167,9 @@ pub struct TaskReport {
     /// Whether it returned an error that it could only print, as a plain `#[test]` does.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub printed_its_error: bool,
+    /// What it gave the devices to do, if that was asked for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub activity: Option<Activity>,
     /// Something that it left behind and that no worker may keep.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub leftover: Option<Leftover>,

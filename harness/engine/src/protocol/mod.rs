@@ -11,8 +11,8 @@ mod role;
 mod variables;
 
 pub use messages::{
-    Acquired, BuildStamp, FromWorker, Function, LeasedDevice, MemoryUse, Reuse, Task, TaskReport,
-    ToWorker, WorkerSetup,
+    Acquired, BuildStamp, FromWorker, Function, LeasedDevice, MemoryUse, Reuse, StartFailure, Task,
+    TaskReport, ToWorker, WorkerSetup,
 };
 pub(crate) use messages::{IgnoredTests, Invocation, KeeperReply, TestRequest, ToKeeper};
 pub use role::{BINARY_MARKER, Role};

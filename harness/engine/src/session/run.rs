@@ -11,13 +11,13 @@ use super::client::{is_under_nextest, plan_store, stays_here};
 use super::executors::{RunExecutors, local_pool};
 use crate::console::{Terminal, print};
 use crate::error::{Error, Result};
-use crate::execution::{Executor, Subprocess, TestCall, TestDriver};
+use crate::execution::{Executor, Subprocess, TestCall, TestDriver, standing_in};
 use crate::libtest::{LibtestArgs, report};
 use crate::planning::{self, Nesting, PlanStore, PlannedSuite, PlannedTest, Planning};
 use crate::protocol::{Reuse, Variables};
 use crate::run::{RunFolder, RunId};
 use crate::sys::{Outputs, Stream};
-use crate::{execution, keeper, logging};
+use crate::{execution, keeper, logging, variable};
 
 /// libtest's exit code for any failure.
 pub const FAILURE: u8 = 101;
@@ -89,7 +89,7 @@ impl Session<'_> {
             recorded_in: (is_in_run && self.nesting == Nesting::TopLevel).then_some(&self.run),
             folder,
         };
-        planning::prepare(&planning, |suite, machine, needed, limit| {
+        let planned = planning::prepare(&planning, |suite, machine, needed, limit| {
             let pool = local_pool(self.binary.program(), suite, Reuse::Never, Outputs::Merged)?;
             let defined = self.binary.custom_facts();
             execution::read_custom_facts(
@@ -99,7 +99,16 @@ impl Session<'_> {
                 folder,
                 limit,
             )
-        })
+        })?;
+        if planned.suite.sanitizer.is_some() && matches!(self.executors, Executors::ThisProcess(..))
+        {
+            let name = variable::SANITIZER;
+            return Err(Error::Input(format!(
+                "{name} needs bodies to run in workers: unset it, or leave the debugger and {}=none out",
+                variable::ISOLATION
+            )));
+        }
+        Ok(planned)
     }
 
     /// This binary's plans, which the first process of the run to ask for them makes.
@@ -156,7 +165,9 @@ impl Session<'_> {
         };
         let mut console = Terminal { captured: None, owner: self.run.owner };
         let call = TestCall { test, invocation, variables: &Variables::default() };
-        Ok(TestDriver::new(suite)?.run(call, &*executor, &mut console))
+        let driver = TestDriver::new(suite)?;
+        let judgement = driver.run(call, &*executor, &mut console);
+        Ok(standing_in(judgement, &driver.take_problems()))
     }
 
     fn run_all(mut self) -> Result<ExitCode> {
@@ -181,16 +192,17 @@ impl Session<'_> {
         }
         let executors =
             RunExecutors::new(self.executors, self.binary.program(), &planned, &self.args)?;
-        let (executors, driver) = (Arc::new(executors), TestDriver::new(planned.suite)?);
+        let (executors, driver) = (Arc::new(executors), Arc::new(TestDriver::new(planned.suite)?));
         let (invocation, captures) = (self.args.invocation(), !self.args.mimic.nocapture);
-        let (owner, chosen) = (self.run.owner, executors.clone());
+        let (owner, chosen, shared) = (self.run.owner, executors.clone(), driver.clone());
         let code = report::all_tests(&self.args, planned.tests, move |test| {
             let mut console = Terminal { captured: captures.then(Vec::new), owner };
             let call = TestCall { test, invocation, variables: &Variables::default() };
-            let judgement = driver.run(call, chosen.of(test), &mut console);
+            let judgement = shared.run(call, chosen.of(test), &mut console);
             report::Finished { judgement, output: console.captured.unwrap_or_default() }
         });
-        let problems = Vec::from_iter(executors.finish().iter().map(ToString::to_string));
+        let problems = [executors.finish(), driver.take_problems()].concat();
+        let problems = Vec::from_iter(problems.iter().map(ToString::to_string));
         own_folder.iter().for_each(RunFolder::remove);
         if problems.is_empty() { Ok(code) } else { Err(Error::Input(problems.join("\n"))) }
     }

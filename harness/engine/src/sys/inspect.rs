@@ -13,7 +13,7 @@ use super::basics;
 /// A process, told from any later one that has its id.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Process {
-    pid: u32,
+    pub(crate) pid: u32,
     started: u64,
 }
 
@@ -44,8 +44,15 @@ fn stat(pid: u32) -> Option<Stat> {
     })
 }
 
-fn name(pid: u32) -> Option<String> {
+/// The name of the program that the process runs.
+pub(crate) fn name(pid: u32) -> Option<String> {
     Some(read(format!("/proc/{pid}/comm"))?.trim_end().to_owned())
+}
+
+/// `pid`, and then the ids of its ancestors as far as the system tells.
+pub(crate) fn lineage(pid: u32) -> Vec<u32> {
+    let parent = |pid: &u32| stat(*pid).map(|stat| stat.parent).filter(|parent| *parent != 0);
+    std::iter::successors(Some(pid), parent).collect()
 }
 
 impl Process {

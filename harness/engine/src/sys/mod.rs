@@ -17,7 +17,7 @@ pub use basics::{describe_exit, environment, exit_now, replace_process};
 pub use channel::Channel;
 pub(crate) use child::{Child, suspend_children_with_this_process};
 pub use inspect::{Process, Tracer, tracer};
-pub(crate) use inspect::{boot_id, is_suspended};
+pub(crate) use inspect::{boot_id, is_suspended, lineage, name as program_name};
 pub(crate) use wiring::ChildEvent;
 pub use wiring::{Outputs, Stream, Wiring};
 

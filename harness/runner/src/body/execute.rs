@@ -2,8 +2,10 @@
 
 use std::sync::OnceLock;
 
+use gpugate_capabilities::Size;
+use gpugate_capabilities::driver::DeviceWork;
 use gpugate_engine::protocol::{Function, Task, TaskReport};
-use gpugate_rules::{Attempt, Failure, Outcome};
+use gpugate_rules::{Activity, Attempt, Failure, Outcome};
 
 use super::{copies, ending, leak, panics};
 use crate::leased::LeasedDevices;
@@ -23,11 +25,24 @@ struct Running<'a> {
 pub(crate) fn execute(task: &Task, leased: &'static LeasedDevices) -> TaskReport {
     panics::install_hook();
     let running = Running::new(task, leased);
+    // What was done since the last test is no part of this one.
+    take_activity(leased);
     let attempt = leased.lend_to(|| match leased.contexts.as_ref().filter(|_| task.leak_check) {
-        Some(contexts) => leak::check(contexts, || running.iterate()),
+        Some(contexts) => leak::check(leased, contexts, || running.iterate()),
         None => running.iterate(),
     });
-    running.report(attempt)
+    TaskReport { activity: take_activity(leased), ..running.report(attempt) }
+}
+
+/// What the devices were given to do since the last call, if that is to be counted.
+fn take_activity(leased: &LeasedDevices) -> Option<Activity> {
+    Some(match leased.counter.as_ref()? {
+        Ok(counter) => {
+            let DeviceWork { launches, copies, peak_bytes } = counter.take_work();
+            Activity::Measured { launches, copies, peak_memory: Size(peak_bytes) }
+        }
+        Err(why) => Activity::Unwatched(why.clone()),
+    })
 }
 
 /// Runs the task's body once on this thread, while others may be running too.

@@ -6,7 +6,7 @@ use std::sync::{Mutex, OnceLock};
 use std::time::Duration;
 
 use gpugate_engine::Lease;
-use gpugate_engine::protocol::{FromWorker, Reuse, ToWorker, WorkerSetup};
+use gpugate_engine::protocol::{FromWorker, Reuse, StartFailure, ToWorker, WorkerSetup};
 use gpugate_engine::sys::Channel;
 
 use super::hygiene::Hygiene;
@@ -49,8 +49,9 @@ fn serve(channel: &'static Channel) -> io::Result<()> {
     std::mem::forget(
         setup.lease.as_deref().map(Lease::hold).transpose().map_err(io::Error::other)?,
     );
-    let opened =
-        setup.stamp.check_own().and_then(|()| LeasedDevices::open(machine, &setup.devices));
+    let opened = setup.stamp.check_own().map_err(StartFailure::Other).and_then(|()| {
+        LeasedDevices::open(machine, &setup.devices, setup.activity).map_err(StartFailure::Context)
+    });
     let leased = match opened {
         Ok(leased) => leased,
         Err(why) => return channel.send(&FromWorker::Unable(why)),

@@ -65,14 +65,17 @@ pub fn enter<T>(call: &'static str, body: impl FnOnce() -> Status<T>) -> Status<
 pub fn play(faults: &Faults, argument: &str) -> Status {
     let call = CALL.get();
     let named = |name: &str| faults.get(&format!("{name}{argument}"));
-    match named(call).or_else(|| named(call.trim_end_matches("_v2"))) {
-        None => Ok(()),
-        Some(Fault::Error(code)) => Err(*code),
-        Some(Fault::Unwritten) => Err(0),
-        Some(Fault::Hang) => loop {
+    named(call).or_else(|| named(call.trim_end_matches("_v2"))).map_or(Ok(()), |it| suffer(*it))
+}
+
+pub fn suffer(fault: Fault) -> Status {
+    match fault {
+        Fault::Error(code) => Err(code),
+        Fault::Unwritten => Err(0),
+        Fault::Hang => loop {
             std::thread::park();
         },
-        Some(Fault::Crash) => {
+        Fault::Crash => {
             // SAFETY: both calls take plain values. Rust's handler would swallow a raised SIGSEGV.
             unsafe {
                 libc::signal(libc::SIGSEGV, libc::SIG_DFL);
@@ -81,6 +84,11 @@ pub fn play(faults: &Faults, argument: &str) -> Status {
             unreachable!("SIGSEGV ends the process")
         }
     }
+}
+
+/// The name of the entry point that this thread is in.
+pub fn current() -> &'static str {
+    CALL.get()
 }
 
 pub fn put<T>(out: Out<T>, value: T) -> Status {

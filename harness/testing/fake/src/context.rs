@@ -8,9 +8,9 @@ use std::io;
 use std::sync::atomic::{AtomicI32, AtomicU64, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard};
 
-use gpugate_scenario::{EventKind, attribute};
+use gpugate_scenario::{EventKind, Fault, Incident, attribute};
 
-use crate::call::{Out, SCENARIO, STATE, Status, put};
+use crate::call::{Out, SCENARIO, STATE, Status, put, suffer};
 use crate::cuda::{self, Device, INVALID_VALUE};
 use crate::memory::Memory;
 
@@ -22,6 +22,11 @@ const OPERATING_SYSTEM: c_int = 304;
 const PEER_ACCESS_ALREADY_ENABLED: c_int = 704;
 const PEER_ACCESS_NOT_ENABLED: c_int = 705;
 const CONTEXT_IS_DESTROYED: c_int = 709;
+const MPS_SERVER_NOT_READY: c_int = 807;
+const MPS_MAX_CLIENTS_REACHED: c_int = 808;
+
+const XID_PAGE_FAULT: u64 = 31;
+const XID_OFF_THE_BUS: u64 = 79;
 
 /// `CU_LIMIT_DEV_RUNTIME_SYNC_DEPTH`, which devices from Hopper on refuse.
 const SYNC_DEPTH: c_int = 3;
@@ -63,7 +68,16 @@ fn healthy() -> Status {
 }
 
 fn with_primary<T>(ordinal: c_int, act: impl FnOnce(&mut Primary) -> Status<T>) -> Status<T> {
-    cuda::device(ordinal)?;
+    // A process that outlives its test finds the state gone.
+    for incident in STATE.incidents(cuda::device(ordinal)?.number).unwrap_or_default() {
+        match incident {
+            Incident::Broken(fault) => suffer(fault)?,
+            Incident::SharedFault(code, reached) if reached.contains(&std::process::id()) => {
+                return Err(code);
+            }
+            _ => {}
+        }
+    }
     act(primaries().entry(ordinal).or_default())
 }
 
@@ -80,10 +94,40 @@ pub fn with_current<T>(act: impl FnOnce(&mut Context) -> Status<T>) -> Status<T>
     with_handle(CURRENT.get(), act)
 }
 
+fn has_mps(device: Device) -> bool {
+    device.attribute(attribute::MPS_ENABLED) == Some(1)
+}
+
+fn clients_of(device: Device) -> Status<Vec<u32>> {
+    let contexts = os(STATE.live_contexts())?;
+    Ok(contexts.iter().filter(|it| it.device == device.number).map(|it| it.pid).collect())
+}
+
+/// What a kernel's fault does: it spoils this process for good, and under MPS every other client.
+pub fn fault(code: c_int) -> Status {
+    let device = with_current(|context| Ok(context.device));
+    STICKY_ERROR.store(code, Relaxed);
+    let Ok(device) = device else { return Ok(()) };
+    if has_mps(device) {
+        os(STATE.add_incident(device.number, Incident::SharedFault(code, clients_of(device)?)))?;
+    }
+    os(STATE.add_incident(device.number, Incident::Xid(XID_PAGE_FAULT)))
+}
+
 fn admit(device: Device) -> Status<File> {
     let _one_at_a_time = os(STATE.lock_driver())?;
-    let taken = os(STATE.live_contexts())?.iter().any(|other| other.device == device.number);
-    let shared_by_mps = device.attribute(attribute::MPS_ENABLED) == Some(1);
+    let clients = clients_of(device)?;
+    let (taken, shared_by_mps) = (!clients.is_empty(), has_mps(device));
+    let is_recovering = os(STATE.incidents(device.number))?.iter().any(|incident| {
+        matches!(incident, Incident::SharedFault(_, reached) if reached.iter().any(|it| clients.contains(it)))
+    });
+    if is_recovering {
+        return Err(MPS_SERVER_NOT_READY);
+    }
+    if shared_by_mps && clients.len() >= SCENARIO.most_mps_clients {
+        return Err(MPS_MAX_CLIENTS_REACHED);
+    }
+    Memory::find_room_for_context(device)?;
     match device.attribute(attribute::COMPUTE_MODE) {
         Some(attribute::PROHIBITED) => return Err(DEVICE_UNAVAILABLE),
         Some(attribute::EXCLUSIVE_PROCESS) if taken && !shared_by_mps => {
@@ -123,8 +167,18 @@ fn limit(context: &mut Context, limit: c_int) -> Status<&mut usize> {
 
 exports! {
     fn fakeLaunchFault(code: c_int) {
-        STICKY_ERROR.store(code, Relaxed);
-        Ok(())
+        fault(code)
+    }
+
+    fn fakeLoseDevice(code: c_int) {
+        let device = with_current(|context| Ok(context.device.number))?;
+        os(STATE.add_incident(device, Incident::Xid(XID_OFF_THE_BUS)))?;
+        os(STATE.add_incident(device, Incident::Broken(Fault::Error(code))))
+    }
+
+    fn fakeHangDriver() {
+        let hang = |device| os(STATE.add_incident(device, Incident::Broken(Fault::Hang)));
+        (0..cuda::unmasked().len()).try_for_each(hang)
     }
 
     fn cuDevicePrimaryCtxRetain(handle: Out<usize>, ordinal: c_int) {

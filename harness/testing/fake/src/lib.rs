@@ -8,8 +8,10 @@
 mod call;
 mod context;
 mod cuda;
+mod cupti;
 mod egl;
 mod host;
+mod kernel;
 mod memory;
 mod nvml;
 mod toolkit;

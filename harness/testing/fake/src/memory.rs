@@ -8,9 +8,10 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use gpugate_scenario::attribute;
 
-use crate::call::{Out, STATE, Status, put};
+use crate::call::{Out, SCENARIO, STATE, Status, put};
 use crate::context::{Context, os, with_current, with_handle};
 use crate::cuda::{self, Device, INVALID_VALUE, NOT_SUPPORTED};
+use crate::cupti;
 
 const OUT_OF_MEMORY: c_int = 2;
 
@@ -44,6 +45,10 @@ impl Memory {
         Ok(memory)
     }
 
+    pub fn find_room_for_context(device: Device) -> Status {
+        (free_bytes(device)? >= CONTEXT_BYTES).then_some(()).ok_or(OUT_OF_MEMORY)
+    }
+
     fn publish(&self) -> Status {
         let plain = self.plain.values().sum::<u64>().next_multiple_of(PAGE);
         os(self.ledger.set_len((CONTEXT_BYTES + plain + self.reserved) >> 20))
@@ -63,6 +68,7 @@ impl Memory {
             .remove(&address)
             .or_else(|| self.pooled.remove(&address))
             .ok_or(INVALID_VALUE)?;
+        cupti::report(&[address as usize]);
         self.trim(self.release_threshold)
     }
 }
@@ -70,14 +76,26 @@ impl Memory {
 fn free_bytes(device: Device) -> Status<u64> {
     let contexts = os(STATE.live_contexts())?;
     let here = contexts.iter().filter(|context| context.device == device.number);
-    Ok(device.memory().saturating_sub(here.map(|context| context.bytes).sum()))
+    let cached = if SCENARIO.counts_cached_files { cached_files() } else { 0 };
+    Ok(device.memory().saturating_sub(cached + here.map(|context| context.bytes).sum::<u64>()))
+}
+
+/// The memory in which the real host caches files.
+fn cached_files() -> u64 {
+    let text = std::fs::read_to_string("/proc/meminfo").expect("this is Linux");
+    let mut words = text.split_whitespace().skip_while(|word| *word != "Cached:");
+    words.nth(1).and_then(|size| size.parse::<u64>().ok()).expect("it gives the cache") << 10
 }
 
 fn new_address(context: &Context, bytes: usize) -> Status<u64> {
     match bytes as u64 {
         0 => Err(INVALID_VALUE),
         bytes if bytes > free_bytes(context.device)? => Err(OUT_OF_MEMORY),
-        bytes => Ok(NEXT_ADDRESS.fetch_add(bytes.next_multiple_of(512), Relaxed)),
+        bytes => {
+            let address = NEXT_ADDRESS.fetch_add(bytes.next_multiple_of(512), Relaxed);
+            cupti::report(&[(&raw const address) as usize, bytes as usize]);
+            Ok(address)
+        }
     }
 }
 
@@ -100,6 +118,8 @@ exports! {
     }
 
     fn cuMemAlloc_v2(address: Out<u64>, bytes: usize) {
+        // Two processes must not both be given the last of the memory.
+        let _one_at_a_time = (bytes >= 1 << 30).then(|| STATE.lock_driver());
         with_current(|context| {
             let address = *address.write(new_address(context, bytes)?);
             context.memory.plain.insert(address, bytes as u64);

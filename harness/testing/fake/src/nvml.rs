@@ -1,9 +1,10 @@
 //! NVML, which lists GPUs in PCI order and pays no heed to CUDA's mask.
 
 use std::ffi::{CStr, c_char, c_int, c_uint};
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use gpugate_scenario::{Gpu, LiveContext, Mig, MigInstance};
+use gpugate_scenario::{Gpu, Incident, LiveContext, Mig, MigInstance};
 
 use crate::call::{Out, SCENARIO, STATE, Status, TextOut, play, put};
 use crate::context::os;
@@ -15,6 +16,7 @@ const NOT_SUPPORTED: c_int = 3;
 const NOT_FOUND: c_int = 6;
 const INSUFFICIENT_SIZE: c_int = 7;
 pub const DRIVER_NOT_LOADED: c_int = 9;
+const TIMEOUT: c_int = 10;
 const GPU_IS_LOST: c_int = 15;
 
 const MIG_SLOTS: c_uint = 7;
@@ -53,10 +55,22 @@ struct ProcessInfo {
     instance_ids: [c_uint; 2],
 }
 
-fn contexts_on(handle: usize) -> Status<Vec<LiveContext>> {
+/// An event set: the device that it is for, and how many of that device's Xids it has passed.
+type EventSet = Mutex<(usize, usize)>;
+
+/// Its place in CUDA's order with no mask, if CUDA lists it.
+fn number_of(handle: usize) -> Status<Option<usize>> {
     let uuid = instance(handle)?.map_or(gpu(handle)?.uuid, |instance| instance.uuid);
-    let number =
-        cuda::unmasked().into_iter().find(|device| device.uuid() == uuid).map(|it| it.number);
+    Ok(cuda::unmasked().into_iter().find(|device| device.uuid() == uuid).map(|it| it.number))
+}
+
+fn xids(device: usize) -> Status<Vec<u64>> {
+    let xid = |incident| if let Incident::Xid(xid) = incident { Some(xid) } else { None };
+    Ok(os(STATE.incidents(device))?.into_iter().filter_map(xid).collect())
+}
+
+fn contexts_on(handle: usize) -> Status<Vec<LiveContext>> {
+    let number = number_of(handle)?;
     let mut contexts = os(STATE.live_contexts())?;
     contexts.retain(|context| Some(context.device) == number);
     Ok(contexts)
@@ -127,7 +141,25 @@ exports! {
 
     fn nvmlDeviceGetMemoryInfo(handle: usize, total_free_used: Out<[u64; 3]>) {
         let total = instance(handle)?.map_or(gpu(handle)?.memory, |instance| instance.memory);
-        put(total_free_used, [total, total, 0])
+        let used = contexts_on(handle)?.iter().map(|context| context.bytes).sum();
+        put(total_free_used, [total, total.saturating_sub(used), used])
+    }
+
+    fn nvmlEventSetCreate(set: Out<&'static EventSet>) {
+        put(set, Box::leak(Box::default()))
+    }
+
+    fn nvmlDeviceRegisterEvents(handle: usize, _kinds: u64, set: &EventSet) {
+        let device = number_of(handle)?.ok_or(NOT_SUPPORTED)?;
+        *set.lock().expect("a panic in the fake aborts") = (device, xids(device)?.len());
+        Ok(())
+    }
+
+    fn nvmlEventSetWait_v2(set: &EventSet, event: Out<[u64; 4]>, _milliseconds: c_uint) {
+        let (device, passed) = &mut *set.lock().expect("a panic in the fake aborts");
+        let xid = *xids(*device)?.get(*passed).ok_or(TIMEOUT)?;
+        *passed += 1;
+        put(event, [0, 8, xid, 0])
     }
 
     fn nvmlDeviceGetMigMode(handle: usize, current: Out<c_uint>, pending: Out<c_uint>) {

@@ -66,6 +66,13 @@ impl Fake {
         self.state().live_contexts().expect("the fake's state is readable")
     }
 
+    /// Has this process hold so much of a device's memory, until the result is dropped.
+    pub fn hold_memory(&self, device: usize, mebibytes: u64) -> File {
+        let context = self.state().hold_context(device).expect("the fake's state is writable");
+        context.set_len(mebibytes).expect("the fake's state is writable");
+        context
+    }
+
     /// The folder that holds the libraries.
     pub fn libraries(&self) -> PathBuf {
         self.folder.path().join("lib")

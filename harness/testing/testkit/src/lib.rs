@@ -15,7 +15,8 @@ pub use page::Page;
 pub use project::{Project, Runner};
 pub use ran::{Ran, Status};
 
-fn repository() -> &'static std::path::Path {
+/// The root of gpugate's own source.
+pub fn repository() -> &'static std::path::Path {
     let own = std::path::Path::new(env!("CARGO_MANIFEST_DIR"));
     own.ancestors().nth(3).expect("it is harness/testing/testkit")
 }

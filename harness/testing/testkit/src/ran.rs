@@ -5,7 +5,7 @@ use std::fmt;
 use std::path::PathBuf;
 use std::process::{Command, Output};
 
-use gpugate_rules::{Record, ResultRecord};
+use gpugate_rules::{ProblemRecord, Record, ResultRecord};
 
 /// What a runner showed for a test.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -113,6 +113,12 @@ impl Ran {
         let read = |path| std::fs::read_to_string(path).expect("a record file");
         let text: String = self.record_files.iter().map(read).collect();
         text.lines().map(|line| serde_json::from_str(line).expect("a record")).collect()
+    }
+
+    /// The problems that it recorded.
+    pub fn problems(&self) -> Vec<ProblemRecord> {
+        let problem = |record| if let Record::Problem(it) = record { Some(it) } else { None };
+        self.records().into_iter().filter_map(problem).collect()
     }
 
     /// The last result of each test.

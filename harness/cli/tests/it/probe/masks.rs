@@ -14,6 +14,13 @@ fn a_mask_that_shows_nothing_is_absent() {
 }
 
 #[test]
+fn a_slurm_job_that_asked_for_no_gpu_has_none_though_its_device_node_is_denied() {
+    let denied = Scenario::h100().failing("cuInit", 100).host_file("/dev/nvidia0", "");
+    on(denied.clone()).mask("NoDevFiles").probe().assert_stack("absent", &["CUDA_VISIBLE_DEVICES"]);
+    on(denied).probe().assert_stack("broken", &[]);
+}
+
+#[test]
 fn a_mask_ends_at_its_first_bad_entry() {
     assert_eq!(on(Scenario::h100()).mask("0,5").probe().all("gpu.count"), ["1"]);
 }

@@ -2,6 +2,7 @@
 
 mod build;
 mod check;
+mod deep;
 mod diff;
 mod egl;
 mod facts;

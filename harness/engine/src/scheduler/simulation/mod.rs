@@ -1,5 +1,6 @@
 //! Drives the scheduler and the queue of leases through thousands of seeded schedules, in which
-//! tests stall, workers die or stick in the driver, and runs are suspended or killed.
+//! tests stall or take much memory, workers die or stick in the driver, devices are lost, and runs
+//! are suspended or killed.
 
 mod machine;
 mod run;
@@ -29,5 +30,13 @@ fn it_finds_a_suspended_run_that_blocks_the_queue() {
 #[test]
 fn it_finds_a_lease_that_ends_before_its_stuck_worker() {
     let violation = first_violation(Flaw::LeaseEndsAfterTenSeconds);
-    assert!(violation.contains("exclusive") || violation.contains("slots"), "{violation}");
+    assert!(
+        ["exclusive", "slots", "memory"].iter().any(|it| violation.contains(it)),
+        "{violation}"
+    );
+}
+
+#[test]
+fn it_finds_idle_workers_that_leave_a_large_test_no_room() {
+    assert!(first_violation(Flaw::IdleWorkersMakeNoRoom).contains("out of memory"));
 }

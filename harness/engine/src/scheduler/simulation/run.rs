@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use gpugate_rules::{FreshReason, Outcome};
 
-use super::machine::{Flaw, Machine, Pid, STEP};
+use super::machine::{Flaw, MEMORY, Machine, Pid, STEP};
+use crate::lease::queue::ClaimKind;
 use crate::scheduler::{
     Action, Admission, Event, Fitness, Job, JobId, Needs, PoolId, Scheduler, Sharing, WorkerId,
 };
@@ -23,12 +24,20 @@ struct Worker {
     served: u32,
 }
 
+/// A test that needs much memory, from its claim to that until its verdict.
+struct Reservation {
+    claim: Pid,
+    bytes: u64,
+    is_granted: bool,
+}
+
 #[derive(Default)]
 pub struct Run {
     scheduler: Scheduler,
     workers: BTreeMap<WorkerId, Worker>,
     /// The jobs that have been submitted and have no verdict.
     open: BTreeMap<JobId, Needs>,
+    reservations: BTreeMap<JobId, Reservation>,
     submitted: u64,
     /// How many tests it runs at once.
     pub clients: usize,
@@ -44,10 +53,12 @@ impl Run {
 
     pub fn only_queues(&self) -> bool {
         self.workers.values().all(|worker| matches!(worker.phase, Phase::Leasing(_)))
+            && self.reservations.values().all(|reservation| !reservation.is_granted)
     }
 
     pub fn kill(&mut self, machine: &mut Machine) {
         self.workers.values().for_each(|worker| machine.kill(worker.pid));
+        self.reservations.values().for_each(|reservation| machine.kill(reservation.claim));
         *self = Self::default();
     }
 
@@ -66,6 +77,9 @@ impl Run {
             && let Some(&job) = self.open.keys().next_back()
         {
             self.handle(Event::Withdrawn(job), machine)?;
+        }
+        for id in Vec::from_iter(self.reservations.keys().copied()) {
+            self.poll_reservation(id, machine)?;
         }
         for id in Vec::from_iter(self.workers.keys().copied()) {
             if let Some(event) = self.progress(id, machine)? {
@@ -93,14 +107,47 @@ impl Run {
             exclusive: machine.one_in(6) && !choices[0].is_empty(),
             choices,
         };
-        (self.submitted, self.tests_left) = (self.submitted + 1, self.tests_left - 1);
+        self.tests_left -= 1;
+        self.place(needs, machine)
+    }
+
+    /// Submits a job on those of its devices that are not lost, once it has its memory.
+    fn place(&mut self, mut needs: Needs, machine: &mut Machine) -> Result<(), String> {
+        needs.choices.retain(|devices| !machine.is_lost(devices));
+        if needs.choices.is_empty() {
+            return Ok(());
+        }
+        self.submitted += 1;
         let id = JobId(self.submitted);
         self.open.insert(id, needs.clone());
+        if needs.exclusive || !needs.takes_devices() || !machine.one_in(3) {
+            return self.hand_over(id, machine);
+        }
+        let bytes = machine.rng.u64(5..=MEMORY - 10);
+        let claim = machine.enqueue(&needs, ClaimKind::Reservation { bytes: bytes + 10 });
+        self.reservations.insert(id, Reservation { claim, bytes, is_granted: false });
+        Ok(())
+    }
+
+    fn poll_reservation(&mut self, id: JobId, machine: &mut Machine) -> Result<(), String> {
+        let Some(waiting) = self.reservations.get_mut(&id).filter(|it| !it.is_granted) else {
+            return Ok(());
+        };
+        let Some((choice, fits)) = machine.poll_reservation(waiting.claim) else { return Ok(()) };
+        waiting.is_granted = true;
+        let needs = self.open.get_mut(&id).unwrap();
+        (needs.choices, needs.exclusive) = (vec![needs.choices[choice].clone()], !fits);
+        self.hand_over(id, machine)
+    }
+
+    fn hand_over(&mut self, id: JobId, machine: &mut Machine) -> Result<(), String> {
+        let needs = self.open[&id].clone();
         self.handle(Event::Submitted(Job { id, needs, planned: 600, most_workers: 4 }), machine)
     }
 
-    fn give_verdict(&mut self, job: JobId) -> Result<(), String> {
-        self.open.remove(&job).map(drop).ok_or(format!("{job:?} got a second verdict"))
+    fn close(&mut self, job: JobId, machine: &mut Machine) -> Result<Needs, String> {
+        self.reservations.remove(&job).inspect(|reservation| machine.kill(reservation.claim));
+        self.open.remove(&job).ok_or(format!("{job:?} got a second verdict"))
     }
 
     /// What a worker's thread has to report at this step.
@@ -116,7 +163,12 @@ impl Run {
             },
             Phase::Starting { until } if until <= machine.step => {
                 worker.phase = Phase::Idle;
+                let is_lost = machine.is_lost(&machine.processes[&worker.pid].devices);
                 Some(match machine.one_in(15) {
+                    _ if is_lost => Event::StartFailed {
+                        worker: id,
+                        outcome: Outcome::MachineFailure("lost".into()),
+                    },
                     true => {
                         Event::StartFailed { worker: id, outcome: Outcome::NotRun("no".into()) }
                     }
@@ -130,8 +182,9 @@ impl Run {
             }
             Phase::Busy { job, since, until } if until <= machine.step => {
                 worker.phase = Phase::Idle;
-                machine.processes.get_mut(&worker.pid).unwrap().runs_exclusive_test = false;
-                self.give_verdict(job)?;
+                let process = machine.processes.get_mut(&worker.pid).unwrap();
+                (process.runs_exclusive_test, process.in_use) = (false, 0);
+                self.close(job, machine)?;
                 let fitness = if machine.one_in(8) { Fitness::Unfit } else { Fitness::Fit };
                 Some(Event::Finished { worker: id, took: STEP * (until - since), fitness })
             }
@@ -141,6 +194,7 @@ impl Run {
 
     fn handle(&mut self, event: Event, machine: &mut Machine) -> Result<(), String> {
         let declined = if let Event::Declined(worker) = event { Some(worker) } else { None };
+        let mut moved = Vec::new();
         for action in self.scheduler.handle(event, machine.now()) {
             match action {
                 Action::Start { worker, like, admission } => {
@@ -156,9 +210,13 @@ impl Run {
                     }
                     machine.kill(worker.pid);
                 }
-                Action::Reject { job, .. } => self.give_verdict(job)?,
+                Action::Reject { job, outcome } => {
+                    let needs = self.close(job, machine)?;
+                    moved.extend(matches!(outcome, Outcome::MachineFailure(_)).then_some(needs));
+                }
             }
         }
+        moved.into_iter().try_for_each(|needs| self.place(needs, machine))?;
         machine.check()
     }
 
@@ -171,6 +229,7 @@ impl Run {
             && needs.choices.contains(&process.devices)
             && (!needs.sharing.is_fresh() || worker.served == 0);
         process.runs_exclusive_test = needs.exclusive;
+        process.in_use = self.reservations.get(&job).map_or(0, |reservation| reservation.bytes);
         worker.served += 1;
         worker.phase = Phase::Busy { job, since: machine.step, until: machine.step + takes };
         suits.then_some(()).ok_or(format!("{job:?} got a worker that does not suit it"))

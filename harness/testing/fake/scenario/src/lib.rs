@@ -10,7 +10,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 pub use gpu::{Gpu, Mig, MigInstance, Uuid, attribute};
-pub use state::{Event, EventKind, LiveContext, State};
+pub use state::{Event, EventKind, Incident, LiveContext, State};
 
 /// The variable that names the scenario file. The shared state lies beside that file.
 pub const SCENARIO_VARIABLE: &str = "FAKE_DRIVER_SCENARIO";
@@ -69,6 +69,10 @@ pub struct Scenario {
     pub peer_access: bool,
     /// How long a context takes to create. Like the driver, the fake creates one at a time.
     pub context_delay: Duration,
+    /// How many clients a device takes under MPS.
+    pub most_mps_clients: usize,
+    /// Whether a device's free memory falls as the host caches files, as an integrated GPU's does.
+    pub counts_cached_files: bool,
     /// Calls that misbehave for every device.
     pub faults: Faults,
     /// Libraries that cannot be loaded.
@@ -95,6 +99,8 @@ impl Scenario {
             egl: None,
             peer_access: true,
             context_delay: Duration::ZERO,
+            most_mps_clients: 48,
+            counts_cached_files: false,
             faults: Faults::new(),
             missing_libraries: BTreeSet::new(),
             real_libraries: BTreeSet::new(),

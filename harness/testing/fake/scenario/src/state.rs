@@ -6,7 +6,10 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+
+use crate::Fault;
 
 /// Something that a process asked of the driver.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -30,6 +33,17 @@ pub struct Event {
     pub device: Option<usize>,
     /// When.
     pub time: SystemTime,
+}
+
+/// Something that has befallen a device since the machine was set up.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Incident {
+    /// From now on, every CUDA call on it does this.
+    Broken(Fault),
+    /// It reported this Xid error.
+    Xid(u64),
+    /// Under MPS, a fault with this code reached these processes.
+    SharedFault(i32, Vec<u32>),
 }
 
 /// A context that a live process holds.
@@ -56,20 +70,39 @@ impl State {
     /// Makes the state of a machine on which nothing has run.
     pub fn create(&self) -> io::Result<()> {
         fs::create_dir_all(self.0.join("contexts"))?;
-        fs::write(self.0.join("events"), "")
+        ["events", "incidents"].iter().try_for_each(|log| fs::write(self.0.join(log), ""))
     }
 
     /// Logs an event of this process.
     pub fn log(&self, kind: EventKind, device: Option<usize>) -> io::Result<()> {
         let event = Event { kind, pid: std::process::id(), device, time: SystemTime::now() };
-        let line = serde_json::to_string(&event)? + "\n";
-        File::options().append(true).open(self.0.join("events"))?.write_all(line.as_bytes())
+        self.append("events", &event)
     }
 
     /// Every event so far, oldest first.
     pub fn events(&self) -> io::Result<Vec<Event>> {
-        let log = fs::read_to_string(self.0.join("events"))?;
-        let whole_lines = log.split_inclusive('\n').filter(|line| line.ends_with('\n'));
+        self.read("events")
+    }
+
+    /// Has something befall the device at this place in CUDA's order with no mask.
+    pub fn add_incident(&self, device: usize, incident: Incident) -> io::Result<()> {
+        self.append("incidents", &(device, incident))
+    }
+
+    /// What has befallen that device, oldest first.
+    pub fn incidents(&self, device: usize) -> io::Result<Vec<Incident>> {
+        let all: Vec<(usize, Incident)> = self.read("incidents")?;
+        Ok(all.into_iter().filter(|(at, _)| *at == device).map(|(_, incident)| incident).collect())
+    }
+
+    fn append(&self, log: &str, item: &impl Serialize) -> io::Result<()> {
+        let line = serde_json::to_string(item)? + "\n";
+        File::options().append(true).open(self.0.join(log))?.write_all(line.as_bytes())
+    }
+
+    fn read<T: DeserializeOwned>(&self, log: &str) -> io::Result<Vec<T>> {
+        let text = fs::read_to_string(self.0.join(log))?;
+        let whole_lines = text.split_inclusive('\n').filter(|line| line.ends_with('\n'));
         whole_lines.map(|line| Ok(serde_json::from_str(line)?)).collect()
     }
 
