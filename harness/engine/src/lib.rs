@@ -39,8 +39,8 @@ pub use libtest::untagged;
 pub use planning::{MachineView, Nesting, Suite};
 pub use probing::prober;
 pub use project::{
-    BuiltFrom, Isolation, MAX_FILE_SIZE, RecordFile, Settings, TextFile, Workspace, crate_of,
-    read_machine_file, sources_of,
+    BuiltFrom, Isolation, RecordFile, Settings, TextFile, Workspace, crate_of, read_machine_file,
+    sources_of,
 };
 pub use run::{RunFolder, RunId, runtime_folder};
 pub use session::{Executors, FAILURE, TestBinary, or_failure, run_as_client, run_test_binary};

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use gpugate_engine::{MAX_FILE_SIZE, TextFile, Workspace, lists};
+use gpugate_engine::{TextFile, Workspace, lists};
 use gpugate_rules::{Entry, GpuCount, Marker, Test};
 
 fn source(text: &str) -> TextFile {
@@ -151,7 +151,7 @@ fn one_bad_entry_hides_no_other() {
 
 fn load(files: &[(&str, &[u8])]) -> Result<usize, String> {
     let root = tempfile::tempdir().unwrap();
-    std::fs::create_dir(root.path().join("skiplists")).unwrap();
+    std::fs::create_dir_all(root.path().join("skiplists/h100")).unwrap();
     for (name, bytes) in files {
         std::fs::write(root.path().join("skiplists").join(name), bytes).unwrap();
     }
@@ -179,5 +179,28 @@ fn a_list_that_does_not_load_names_its_file_and_the_cause() {
     assert!(refusal("[[skip]]\ntests\u{a0}= 'a'".as_bytes()).contains("no-break"));
     assert!(refusal(CLEAN.replace('\n', "\r").as_bytes()).contains("carriage return"));
     assert!(refusal(format!("a = {}", "[".repeat(10_000)).as_bytes()).contains("recurs"));
-    assert!(refusal(&vec![0; MAX_FILE_SIZE as usize + 1]).ends_with("limit of 64 MiB"));
+}
+
+#[test]
+fn a_list_that_would_not_be_read_is_an_error() {
+    let list = CLEAN.as_bytes();
+    for name in ["h100/gpu.toml", "gpu.toml.txt", "gpu.toml.bak", "gpu.tml", "gpu", "h100/gpu.txt"]
+    {
+        let error = load(&[("a.toml", list), (name, list)]).unwrap_err();
+        assert!(error.starts_with(&format!("skiplists/{name} looks like a skiplist")), "{error}");
+    }
+    let others = ["a.toml", "a.toml.orig", "#a.toml#", ".old.toml", "README.md", "schema.json"];
+    assert_eq!(load(&others.map(|name| (name, list))), Ok(1));
+    assert_eq!(load(&[("OWNERS", b"the GPU team")]), Ok(0));
+}
+
+#[test]
+fn the_limits_are_for_all_lists_together() {
+    // These are not TOML, so the limits must be checked before anything is parsed.
+    for (half, limit) in
+        [("'a',".repeat(250_001), "500000 patterns"), ("x".repeat(9 << 20), "16 MiB")]
+    {
+        let error = load(&[("a.toml", half.as_bytes()), ("b.toml", half.as_bytes())]).unwrap_err();
+        assert!(error.contains("skiplists/b.toml") && error.contains(limit), "{error}");
+    }
 }

@@ -1,5 +1,6 @@
 //! What a body did, and what that means.
 
+use std::borrow::Cow;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
@@ -195,14 +196,22 @@ impl Judgement {
 /// The most that is kept of a message or a note, in bytes.
 const MAX_MESSAGE: usize = 16 << 10;
 
+/// Long lines lose their middles first, so that both of an assertion's values keep their starts.
 fn shorten(text: &mut String) {
     if text.len() > MAX_MESSAGE {
-        // Less than the limit stays, so that a second call changes nothing.
-        let kept = MAX_MESSAGE / 2 - 32;
-        let cut = text.floor_char_boundary(kept)..text.ceil_char_boundary(text.len() - kept);
-        *text =
-            format!("{} [{} bytes left out] {}", &text[..cut.start], cut.len(), &text[cut.end..]);
+        let lines = Vec::from_iter(text.split('\n').map(|it| without_middle(it, MAX_MESSAGE / 3)));
+        *text = without_middle(&lines.join("\n"), MAX_MESSAGE).into_owned();
     }
+}
+
+fn without_middle(text: &str, most: usize) -> Cow<'_, str> {
+    if text.len() <= most {
+        return text.into();
+    }
+    // Less than the limit stays, so that a second call changes nothing.
+    let kept = most / 2 - 32;
+    let cut = text.floor_char_boundary(kept)..text.ceil_char_boundary(text.len() - kept);
+    format!("{} [{} bytes left out] {}", &text[..cut.start], cut.len(), &text[cut.end..]).into()
 }
 
 impl Attempt {

@@ -5,12 +5,15 @@ use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
 
 use anyhow::{Result, bail, ensure};
-use gpugate_engine::{Context, MAX_FILE_SIZE, digest};
+use gpugate_engine::{Context, digest};
 use gpugate_rules::{Record, RecordFormat};
 use serde::Deserialize;
 use serde_json::Value as Json;
 
 use super::RunRecords;
+
+/// gpugate 0.1.0 kept a failure's whole message, which may hold two large arrays.
+const MAX_LINE: u64 = 1 << 30;
 
 /// The runs in a file. There is more than one only if files were concatenated.
 ///
@@ -22,11 +25,11 @@ pub fn read(path: &Path) -> Result<Vec<RunRecords>> {
     let (mut line, mut cut_off) = (Vec::new(), None);
     for number in 1u64.. {
         line.clear();
-        let length = (&mut input).take(MAX_FILE_SIZE).read_until(b'\n', &mut line);
+        let length = (&mut input).take(MAX_LINE).read_until(b'\n', &mut line);
         match length.context("read", path)? as u64 {
             0 => break,
-            MAX_FILE_SIZE => {
-                bail!("{name}:{number}: the line is over the limit of {} MiB", MAX_FILE_SIZE >> 20)
+            MAX_LINE => {
+                bail!("{name}:{number}: the line is over the limit of {} GiB", MAX_LINE >> 30)
             }
             _ => {}
         }

@@ -3,7 +3,9 @@
 mod cache;
 mod document;
 mod entry;
+mod folder;
 mod index;
 mod read;
 
-pub use read::{for_binary, load, parse, parse_sound, read_all};
+pub use folder::read_all;
+pub use read::{for_binary, load, parse, parse_sound};

@@ -3,16 +3,12 @@
 use gpugate_capabilities::Diagnostic;
 use gpugate_rules::{Entry, Manifest, Place, Skiplist};
 
+use super::folder::read_all;
 use super::{cache, document, entry, index};
 use crate::{Result, TextFile, Workspace};
 
 /// Below this total size, about 50 entries, parsing takes 2 ms and needs no index.
 const MIN_INDEXED_BYTES: usize = 8 << 10;
-
-/// The text of every list of the workspace, in the order of their names.
-pub fn read_all(workspace: &Workspace) -> Result<Vec<TextFile>> {
-    workspace.skiplist_files()?.iter().map(|path| TextFile::read(path, &workspace.root)).collect()
-}
 
 /// Every entry of the workspace. A list that does not load is an error.
 pub fn load(workspace: &Workspace) -> Result<Skiplist> {

@@ -1,6 +1,7 @@
 //! A user's project: its workspace, its settings, and the files that gpugate reads and writes there.
 
 mod machine_file;
+mod private_paths;
 mod record_file;
 mod settings;
 mod target;
@@ -11,6 +12,6 @@ pub use machine_file::read_machine_file;
 pub use record_file::RecordFile;
 pub use settings::{Isolation, Settings};
 pub use target::{BuiltFrom, crate_of, sources_of};
-pub use text_file::{MAX_FILE_SIZE, TextFile};
 pub(crate) use workspace::Workers;
+pub use text_file::TextFile;
 pub use workspace::Workspace;

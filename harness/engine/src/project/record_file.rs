@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use gpugate_rules::Record;
 
+use super::private_paths::hide_private_paths;
 use crate::{Context, Result, RunId};
 
 /// A run's record file, to which any number of processes append.
@@ -37,7 +38,8 @@ impl RecordFile {
     /// Appends the records in one write, so that those of two processes never mix.
     pub fn append(&self, records: impl IntoIterator<Item = Record>) -> Result<()> {
         let mut lines = Vec::new();
-        for record in records {
+        for mut record in records {
+            hide_private_paths(&mut record);
             serde_json::to_writer(&mut lines, &record).context("write records to", &self.path)?;
             lines.push(b'\n');
         }

@@ -7,8 +7,8 @@ use gpugate_capabilities::{Diagnostic, Severity};
 
 use crate::{Context, Error, Result};
 
-/// The largest skiplist, machine file or configuration that is read.
-pub const MAX_FILE_SIZE: u64 = 64 << 20;
+/// The largest machine file or configuration that is read.
+const MAX_FILE_SIZE: u64 = 64 << 20;
 
 /// A file's text, and the name that messages give it.
 #[derive(Debug, Clone)]
