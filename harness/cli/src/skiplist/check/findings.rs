@@ -13,7 +13,12 @@ use gpugate_rules::Entry;
 use super::github::Annotator;
 use super::located::LocatedFinding;
 use crate::output::{self, BAD, WARN, plain};
-use crate::words::count;
+use crate::words::{count, first_few};
+
+/// How many findings of one kind are shown in full.
+const MOST_OF_A_KIND: usize = 10;
+/// So many more are still quicker to read than to look up.
+const FEW: usize = 2;
 
 #[derive(Default)]
 pub struct Findings {
@@ -97,15 +102,39 @@ impl Findings {
         diagnostic.render_excerpt(at.severity, (at.file, at.line), excerpt)
     }
 
+    fn line_of(&self, finding: &Finding) -> usize {
+        self.lists[&finding.file].1.partition_point(|&start| start <= finding.diagnostic.span.start)
+    }
+
+    /// The findings in order. Where many have the same words, they are one group. Where many differ
+    /// only in the names that they quote, those after the first few are.
+    fn by_fault(&self) -> Vec<Vec<&Finding>> {
+        let exact = |it: &Finding| format!("{:?} {}", it.severity, it.diagnostic.message);
+        let unquoted = |it: &Finding| String::from_iter(exact(it).split('`').step_by(2));
+        let singles = self.found.iter().map(|finding| vec![finding]).collect();
+        fold(fold(singles, exact, 1), unquoted, MOST_OF_A_KIND)
+    }
+
     pub fn print(&self, entries: usize, unchecked: usize, root: &Path) -> io::Result<()> {
         let mut out = output::stdout();
         let annotator = Annotator::from_env(root);
-        for finding in &self.found {
+        for alike in self.by_fault() {
+            let (finding, others) = (alike[0], &alike[1..]);
             let at = self.locate(finding);
             let rendered = self.render(&at, &finding.diagnostic.span);
             let (label, rest) = rendered.split_once(':').unwrap_or(("", &rendered));
             let style = if at.severity == Severity::Error { BAD } else { WARN };
-            writeln!(out, "{style}{label}{style:#}:{}\n", plain(rest))?;
+            writeln!(out, "{style}{label}{style:#}:{}", plain(rest))?;
+            if !others.is_empty() {
+                let lines = others.iter().map(|it| format!("{}:{}", it.file, self.line_of(it)));
+                let (more, lines) = (others.len(), first_few(lines, 3));
+                writeln!(
+                    out,
+                    "There are {more} more like this: {}. --json lists all.",
+                    plain(&lines)
+                )?;
+            }
+            writeln!(out)?;
             if let Some(annotator) = &annotator {
                 writeln!(out, "{}", annotator.line(&at))?;
             }
@@ -124,4 +153,25 @@ impl Findings {
         )?;
         out.flush()
     }
+}
+
+/// Of the groups that have one `key`, keeps the first `kept`, and adds the rest to the last of
+/// those. A rest of only a few is left as it is.
+fn fold(
+    mut groups: Vec<Vec<&Finding>>,
+    key: impl Fn(&Finding) -> String,
+    kept: usize,
+) -> Vec<Vec<&Finding>> {
+    let mut by_key = HashMap::<String, Vec<usize>>::new();
+    for (index, group) in groups.iter().enumerate() {
+        by_key.entry(key(group[0])).or_default().push(index);
+    }
+    for indices in by_key.values().filter(|indices| indices.len() > kept + FEW) {
+        for &index in &indices[kept..] {
+            let rest = std::mem::take(&mut groups[index]);
+            groups[indices[kept - 1]].extend(rest);
+        }
+    }
+    groups.retain(|group| !group.is_empty());
+    groups
 }

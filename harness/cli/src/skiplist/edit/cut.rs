@@ -1,4 +1,4 @@
-//! Takes entries and patterns out of a list's text, and adds entries to it.
+//! Takes entries and patterns out of a list's text, and adds them to it.
 //!
 //! toml_edit cannot do this job. It writes every line end as LF, drops the comments above a removed
 //! entry, and drops the comment after the pattern that precedes a removed one.
@@ -6,6 +6,8 @@
 use std::ops::Range;
 
 use gpugate_rules::Entry;
+
+use super::draft::array;
 
 const SPACES: [char; 2] = [' ', '\t'];
 
@@ -15,6 +17,8 @@ pub enum Cut {
     Lines(Range<usize>),
     /// An item of an array.
     Item(Range<usize>),
+    /// Bytes, perhaps none, that give way to this text.
+    Replace(Range<usize>, String),
 }
 
 impl Cut {
@@ -28,8 +32,37 @@ impl Cut {
         }
     }
 
+    /// Adds the `new` patterns, which are quoted, to the end of the entry's `tests`, and takes out
+    /// those at the `old` indices.
+    pub fn extending(entry: &Entry, new: &[String], old: &[usize], text: &str) -> Vec<Self> {
+        let last = entry.tests.len() - 1;
+        let (span, keeps_last) = (entry.tests[last].span.clone(), !old.contains(&last));
+        let others = old.iter().filter(|&&index| index != last);
+        let mut cuts = Vec::from_iter(others.map(|&at| Self::Item(entry.tests[at].span.clone())));
+
+        let before = text[..span.start].trim_end_matches(SPACES);
+        let end = line_end(text, span.end);
+        let rest = text[span.end..end].split('#').next().unwrap_or_default();
+        let (newline, indent) = (newline_of(text), &text[before.len()..span.start]);
+        let kept = keeps_last.then(|| text[span.clone()].to_owned());
+        let all = Vec::from_iter(kept.into_iter().chain(new.iter().cloned()));
+        cuts.push(if before.ends_with('=') {
+            Self::Replace(span, array(&all).replace('\n', newline))
+        } else if !before.ends_with('\n') {
+            Self::Replace(span, all.join(", "))
+        } else if keeps_last && rest.trim() == "," {
+            Self::Replace(
+                end..end,
+                new.iter().map(|it| format!("{indent}{it},{newline}")).collect(),
+            )
+        } else {
+            Self::Replace(span, all.join(&format!(",{newline}{indent}")))
+        });
+        cuts
+    }
+
     pub fn span(&self) -> &Range<usize> {
-        let (Self::Lines(span) | Self::Item(span)) = self;
+        let (Self::Lines(span) | Self::Item(span) | Self::Replace(span, _)) = self;
         span
     }
 }
@@ -65,6 +98,10 @@ pub fn without(text: &str, within: Range<usize>, cuts: &[Cut]) -> String {
         at = match cut {
             Cut::Lines(_) => close_gap(&mut kept, text, at),
             Cut::Item(_) => close_array(&mut kept, text, at),
+            Cut::Replace(_, new) => {
+                kept += new;
+                at
+            }
         };
     }
     kept + &text[at..]
@@ -117,10 +154,14 @@ fn close_array(kept: &mut String, text: &str, end: usize) -> usize {
     after
 }
 
+fn newline_of(text: &str) -> &'static str {
+    let is_crlf = text.split_once('\n').is_some_and(|(line, _)| line.ends_with('\r'));
+    if is_crlf { "\r\n" } else { "\n" }
+}
+
 /// Appends the entries to `text`, with the line ends that `text` has.
 pub fn append(mut text: String, entries: &[String]) -> String {
-    let is_crlf = text.split_once('\n').is_some_and(|(line, _)| line.ends_with('\r'));
-    let newline = if is_crlf { "\r\n" } else { "\n" };
+    let newline = newline_of(&text);
     for entry in entries {
         if !text.trim_start_matches('\u{feff}').is_empty() && !text.ends_with('\n') {
             text += newline;
@@ -197,6 +238,31 @@ mod tests {
             ),
         ] {
             check(&spell(before), &spell(after));
+        }
+    }
+
+    #[test]
+    fn new_patterns_join_an_entry_in_its_own_layout() {
+        for (before, after) in [
+            ("'a' # one", "['a', 'n'] # one"),
+            ("'x'", "['n']"),
+            ("['a', 'x', 'b']", "['a', 'b', 'n']"),
+            ("['x', 'x',]", "['n',]"),
+            ("[\n  'x',\n  'a', # own\n]", "[\n  'a', # own\n  'n',\n]"),
+            ("[\n  'a', # own\n  'x',\n]", "[\n  'a', # own\n  'n',\n]"),
+            ("[\n  'a'\n]", "[\n  'a',\n  'n'\n]"),
+        ] {
+            for newline in ["\n", "\r\n"] {
+                let list = |tests| {
+                    format!("[[skip]]\ntests = {tests}\nreason = 'r'\n").replace('\n', newline)
+                };
+                let source = TextFile { name: "a".into(), text: list(before) };
+                let (entry, text) = (&lists::parse_sound(&source).unwrap()[0], &source.text);
+                let goes = |&index: &usize| entry.tests[index].wildcard.matches("x");
+                let old = Vec::from_iter((0..entry.tests.len()).filter(goes));
+                let cuts = Cut::extending(entry, &["'n'".to_owned()], &old, text);
+                assert_eq!(without(text, 0..text.len(), &cuts), list(after));
+            }
         }
     }
 

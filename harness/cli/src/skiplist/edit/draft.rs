@@ -44,19 +44,24 @@ impl Draft {
 }
 
 /// Quotes `text` on one line, so that it stays the same when git converts line ends.
-fn quoted(text: &str) -> String {
+pub(super) fn quoted(text: &str) -> String {
     let string = TomlStringBuilder::new(text);
     string.as_basic_pretty().or(string.as_literal()).unwrap_or(string.as_basic()).to_toml_value()
+}
+
+/// An array of these quoted patterns.
+pub(super) fn array(tests: &[String]) -> String {
+    match tests.join(", ") {
+        line if tests.len() == 1 || line.len() <= WIDTH => format!("[{line}]"),
+        _ => format!("[\n    {},\n]", tests.join(",\n    ")),
+    }
 }
 
 impl fmt::Display for Draft {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let tests = Vec::from_iter(self.tests.iter().map(|test| quoted(&test.to_string())));
         writeln!(f, "[[{}]]", self.table.name())?;
-        match tests.join(", ") {
-            line if tests.len() == 1 || line.len() <= WIDTH => writeln!(f, "tests = [{line}]")?,
-            _ => writeln!(f, "tests = [\n    {},\n]", tests.join(",\n    "))?,
-        }
+        writeln!(f, "tests = {}", array(&tests))?;
         self.values.iter().try_for_each(|(key, value)| writeln!(f, "{key} = {value}"))
     }
 }

@@ -7,11 +7,12 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context as _, Result, ensure};
+use gpugate_capabilities::Wildcard;
 use gpugate_engine::{Context, TextFile, Workspace, digest, lists, runtime_folder};
 use gpugate_rules::{Bug, Skiplist};
 
 use super::cut::{self, Cut};
-use super::draft::Draft;
+use super::draft::{Draft, quoted};
 use crate::output;
 use crate::user_file::StagedFile;
 
@@ -26,6 +27,9 @@ pub struct Change {
 pub enum Edit {
     /// Adds an entry at the end of a list.
     Append { file: Arc<str>, draft: Draft },
+    /// Adds the `new` patterns to an entry, and removes those that they make needless, which are at
+    /// the ascending `old` indices.
+    Extend { entry: usize, new: Vec<Wildcard>, old: Vec<usize> },
     /// Removes the patterns at these ascending indices. An entry with no pattern left is removed.
     Remove { entry: usize, patterns: Vec<usize> },
 }
@@ -47,8 +51,8 @@ impl<'a> ListEditor<'a> {
     pub fn open(workspace: &'a Workspace) -> Result<Self> {
         let _lock = lock(workspace)?;
         let (mut files, mut all) = (BTreeMap::new(), Vec::new());
-        for path in workspace.skiplist_files()? {
-            let source = TextFile::read(&path, &workspace.root)?;
+        for source in lists::read_all(workspace)? {
+            let path = workspace.root.join(&*source.name);
             all.extend(lists::parse_sound(&source)?);
             files.insert(source.name, ListFile { path, text: source.text });
         }
@@ -88,7 +92,22 @@ impl<'a> ListEditor<'a> {
     fn file_of<'e>(&'e self, edit: &'e Edit) -> &'e Arc<str> {
         match edit {
             Edit::Append { file, .. } => file,
-            Edit::Remove { entry, .. } => &self.skiplist.entries()[*entry].place.file,
+            Edit::Extend { entry, .. } | Edit::Remove { entry, .. } => {
+                &self.skiplist.entries()[*entry].place.file
+            }
+        }
+    }
+
+    /// What `edit` changes in the text of an existing entry.
+    pub(super) fn cuts(&self, edit: &Edit) -> Vec<Cut> {
+        let (entries, text) = (self.skiplist.entries(), self.text_of(self.file_of(edit)));
+        match edit {
+            Edit::Append { .. } => Vec::new(),
+            Edit::Extend { entry, new, old } => {
+                let new = Vec::from_iter(new.iter().map(|pattern| quoted(&pattern.to_string())));
+                Cut::extending(&entries[*entry], &new, old, text)
+            }
+            Edit::Remove { entry, patterns } => Cut::of(&entries[*entry], patterns, text),
         }
     }
 
@@ -124,11 +143,10 @@ impl<'a> ListEditor<'a> {
                     expected += draft.tests.len();
                     drafts.push(draft.to_string());
                 }
-                Edit::Remove { entry, patterns } => {
-                    expected -= patterns.len();
-                    cuts.extend(Cut::of(&self.skiplist.entries()[*entry], patterns, &file.text));
-                }
+                Edit::Extend { new, old, .. } => expected = expected + new.len() - old.len(),
+                Edit::Remove { patterns, .. } => expected -= patterns.len(),
             }
+            cuts.extend(self.cuts(edit));
         }
         cuts.sort_by_key(|cut| cut.span().start);
         let text = cut::append(cut::without(&file.text, 0..file.text.len(), &cuts), &drafts);

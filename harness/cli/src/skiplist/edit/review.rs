@@ -6,7 +6,7 @@ use anstyle::{AnsiColor, Style};
 use anyhow::{Result, bail};
 use similar::{ChangeTag, TextDiff};
 
-use super::cut::{self, Cut};
+use super::cut;
 use super::editor::{Change, Edit, ListEditor};
 use crate::output::{self, BOLD, DIM, plain};
 use crate::words::{count, first_few};
@@ -74,11 +74,11 @@ impl Review {
 fn show(out: &mut impl Write, lists: &ListEditor<'_>, change: &Change) -> io::Result<()> {
     let (place, old, new) = match &change.edit {
         Edit::Append { file, draft } => (file.to_string(), "", draft.to_string()),
-        Edit::Remove { entry, patterns } => {
+        Edit::Extend { entry, .. } | Edit::Remove { entry, .. } => {
             let entry = &lists.skiplist.entries()[*entry];
             let text = lists.text_of(&entry.place.file);
             let lines = cut::lines_of(entry, text);
-            let new = cut::without(text, lines.clone(), &Cut::of(entry, patterns, text));
+            let new = cut::without(text, lines.clone(), &lists.cuts(&change.edit));
             (entry.place.to_string(), &text[lines], new)
         }
     };

@@ -1,7 +1,9 @@
 //! `gpugate skiplist update`: turns recorded failures into proposed entries.
 
+mod edits;
 mod options;
 mod patterns;
+mod proposal;
 mod remark;
 mod triage;
 
@@ -9,13 +11,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
-use gpugate_capabilities::{Stack, Wildcard};
-use gpugate_rules::{BinaryId, Failure, Outcome, Table, Test, Verdict};
+use edits::EditMaker;
+use gpugate_capabilities::Stack;
+use gpugate_rules::{BinaryId, Outcome, Table, Test, Verdict};
 use options::UpdateOptions;
+use proposal::{EntryKey, Proposal};
 use remark::Remark;
-use triage::{EntryKey, Proposal, Triage};
+use triage::Triage;
 
-use super::edit::{Change, Draft, Edit, ListEditor, Review};
+use super::edit::{Change, ListEditor, Review};
 use super::known::{BuildOptions, KnownTests};
 use super::machine_runs::{self, MachineRuns};
 use crate::exit::Exit;
@@ -30,9 +34,6 @@ pub struct Args {
     records: Vec<PathBuf>,
     #[command(flatten)]
     options: UpdateOptions,
-    /// The list to add to [default: one that has the bug, the only one, or gpu.toml]
-    #[arg(long, value_name = "NAME")]
-    file: Option<PathBuf>,
     #[command(flatten)]
     review: Review,
     #[command(flatten)]
@@ -45,18 +46,16 @@ pub fn run(mut args: Args, project: &Project) -> Result<Exit> {
     let mut known = KnownTests::gather_best_effort(project, args.build)?;
     machine_runs::add_tests(&machines, &mut known);
     let mut lists = ListEditor::open(&project.workspace)?;
-    let file = lists.destination(args.file.as_deref(), args.options.bug.as_ref())?;
+    let file = lists.destination(args.options.file.as_deref(), args.options.bug.as_ref())?;
 
     let names = &project.workspace.config.conditions;
     let mut triage = Triage::new(&args.options, &machines, &lists.skiplist, names);
     for (id, binary) in &known.binaries {
         binary.tests.values().for_each(|known| triage.add_test(id, binary, &known.test));
     }
-    let change = |((binary, key), proposal): (&(&BinaryId, EntryKey), &Proposal<'_>)| Change {
-        edit: Edit::Append {
-            file: file.clone(),
-            draft: draft(binary, key, proposal, &known, &args.options),
-        },
+    let maker = EditMaker::new(&args.options, &lists.skiplist, file);
+    let change = |((id, key), proposal): (&(&BinaryId, EntryKey), &Proposal<'_>)| Change {
+        edit: maker.edit(id, &known.binaries[*id], key, &proposal.tests),
         why: describe_proposal(key, proposal, &machines),
     };
     let changes = Vec::from_iter(triage.proposals.iter().map(change));
@@ -104,34 +103,19 @@ fn needs_manifests(group: &MachineRuns) -> bool {
     })
 }
 
-fn draft(
-    binary: &BinaryId,
-    key: &EntryKey,
-    proposal: &Proposal<'_>,
-    known: &KnownTests,
-    options: &UpdateOptions,
-) -> Draft {
-    let tests = patterns::naming(&proposal.tests, &known.binaries[binary], key.table);
-    let draft = Draft::new(key.table, tests).text("binary", Some(Wildcard::exactly(&binary.0)));
-    // An xfail that gives no outcome expects `fail`, and a flaky that gives none takes any.
-    let outcome = key.outcome.filter(|o| *o != Failure::Fail || key.table == Table::Flaky);
-    match key.table {
-        Table::Require => draft.text("requires", key.condition.as_ref()),
-        _ => draft
-            .text("when", key.condition.as_ref())
-            .text("bug", options.bug.as_ref())
-            .text("matches", key.matches.as_ref())
-            .text("outcome", outcome.map(Failure::word)),
-    }
-    .text("reason", options.reason.as_ref())
-}
-
 fn describe_proposal(key: &EntryKey, proposal: &Proposal<'_>, machines: &[MachineRuns]) -> String {
     let on =
         |indices: &BTreeSet<usize>| first_few(indices.iter().map(|&at| machines[at].label()), 4);
     let (tests, failed_on) = (count(proposal.tests.len(), "test"), on(&proposal.failed_on));
     match key.table {
         Table::Require => format!("{tests} lacked a driver or a library on {failed_on}"),
+        Table::Mark if proposal.victims.is_empty() => {
+            format!("{tests} failed after other tests, and passed alone, on {failed_on}")
+        }
+        Table::Mark => {
+            let victims = first_few(&proposal.victims, 3);
+            format!("{tests} made a later test fail ({victims}) on {failed_on}")
+        }
         Table::Flaky => format!("{tests} both failed and passed on {failed_on}"),
         _ if proposal.passed_on.is_empty() => format!("{tests} failed on {failed_on}"),
         _ => format!("{tests} failed on {failed_on}, and passed on {}", on(&proposal.passed_on)),

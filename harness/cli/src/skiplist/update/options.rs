@@ -1,5 +1,7 @@
 //! The options that choose failures and shape their entries.
 
+use std::path::PathBuf;
+
 use gpugate_capabilities::{Condition, Wildcard};
 use gpugate_rules::Bug;
 
@@ -9,7 +11,7 @@ use crate::failure;
 #[derive(Debug, clap::Args)]
 #[command(about = None)]
 pub struct UpdateOptions {
-    /// The bug behind the failures; a missing driver or library needs none
+    /// The bug behind the failures; a missing driver and `isolated` need none
     #[arg(long, value_name = "ID")]
     pub bug: Option<Bug>,
     /// Where the bug shows [default: worked out from the machines]
@@ -24,6 +26,9 @@ pub struct UpdateOptions {
     /// The `reason` of the new entries
     #[arg(long, value_name = "TEXT", value_parser = not_blank)]
     pub reason: Option<String>,
+    /// The list to add to [default: one that has the bug, the only one, or gpu.toml]
+    #[arg(long, value_name = "NAME")]
+    pub file: Option<PathBuf>,
 }
 
 fn not_blank(text: &str) -> Result<String, &'static str> {

@@ -7,8 +7,8 @@ use gpugate_rules::{Harness, Table, Test};
 
 use crate::skiplist::known::{KnownBinary, KnownTest};
 
-/// Patterns for just these `tests` of `binary`. A `[[require]]` names a whole module if all of its
-/// tests are among them, so that it also covers tests that are added later.
+/// Patterns for just these `tests` of `binary`. A `[[require]]` names the widest module whose
+/// tests are all among them, so that it also covers tests that are added later.
 pub fn naming(tests: &BTreeSet<&str>, binary: &KnownBinary, table: Table) -> Vec<Wildcard> {
     let is_chosen = |test: &Test| tests.contains(&*test.name);
     // These remember whether a module or a function is chosen whole. Without them, `update` takes
@@ -16,9 +16,9 @@ pub fn naming(tests: &BTreeSet<&str>, binary: &KnownBinary, table: Table) -> Vec
     let (mut modules, mut functions) = (HashMap::new(), HashMap::new());
     let mut pattern_for = |known: &KnownTest| {
         let function = rstest_function(known, binary);
-        let module = function.unwrap_or(&known.test.name).rsplit_once("::");
-        if let Some((module, _)) = module.filter(|_| table == Table::Require) {
-            let start = format!("{module}::");
+        let path = function.unwrap_or(&known.test.name);
+        for (at, _) in path.match_indices("::").filter(|_| table == Table::Require) {
+            let start = format!("{}::", &path[..at]);
             let is_whole = *modules.entry(start.clone()).or_insert_with(|| {
                 binary.starting_with(&start).nth(1).is_some()
                     && binary.starting_with(&start).all(|t| is_chosen(t) || t.ignored.is_some())

@@ -4,11 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use gpugate_capabilities::{Condition, Names, Stack, Truth};
 use gpugate_rules::{
-    Attempt, BinaryId, Failure, Harness, Judgement, Marker, Outcome, Plan, Planner, ResultRecord,
-    Rule, Skiplist, Table, Test, Verdict, judge,
+    Attempt, BinaryId, Diagnosis, Failure, Harness, Judgement, Marker, Outcome, Plan, Planner,
+    ResultRecord, Rule, Skiplist, Table, Test, Verdict, judge,
 };
 
 use super::options::UpdateOptions;
+use super::proposal::{EntryKey, Proposal};
 use super::remark::Remark;
 use crate::failure::{self, Signatures};
 use crate::machine_diff::{difference, hardware};
@@ -16,24 +17,6 @@ use crate::skiplist::known::KnownBinary;
 use crate::skiplist::machine_runs::MachineRuns;
 use crate::skiplist::when_finder::{DeviceClass, DeviceClasses, FoundWhen, WhenFinder};
 use crate::words::first_few;
-
-/// All of an entry apart from its tests. Failures with the same key share an entry.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-pub struct EntryKey {
-    pub table: Table,
-    /// Its `when`, or its `requires`.
-    pub condition: Option<String>,
-    pub matches: Option<String>,
-    pub outcome: Option<Failure>,
-}
-
-#[derive(Default)]
-pub struct Proposal<'a> {
-    pub tests: BTreeSet<&'a str>,
-    /// Indices of machines.
-    pub failed_on: BTreeSet<usize>,
-    pub passed_on: BTreeSet<usize>,
-}
 
 pub struct Triage<'a> {
     options: &'a UpdateOptions,
@@ -96,6 +79,14 @@ impl<'a> Triage<'a> {
 
         let mut failures = BTreeMap::<EntryKey, DeviceClasses>::new();
         for (machine, result) in results.into_iter().filter(|(_, r)| r.judgement.verdict.is_red()) {
+            if let Some(Diagnosis::PassesAlone { culprit, .. }) = &result.judgement.diagnosis {
+                let culprit = culprit.as_ref().and_then(|name| binary.tests.get(name));
+                let message = result.judgement.message();
+                if self.options.matching.as_ref().is_none_or(|text| message.contains(text)) {
+                    self.isolate(id, test, culprit.map(|known| &known.test), machine);
+                }
+                continue;
+            }
             let class = self.finder.classes_of(machine, &result.devices)[0];
             match self.classify(&red, class, result) {
                 Ok(Some(key)) => _ = failures.entry(key).or_default().insert(class),
@@ -119,6 +110,30 @@ impl<'a> Triage<'a> {
             proposal.failed_on.extend(failed.iter().map(|class| class.machine));
             proposal.passed_on.extend(excluded.iter().map(|class| class.machine));
         }
+    }
+
+    /// Proposes a process of its own for the `culprit` after which `victim` fails, or else for the
+    /// victim. An xfail or a flaky would blame a test that has no bug.
+    fn isolate(
+        &mut self,
+        id: &'a BinaryId,
+        victim: &'a Test,
+        culprit: Option<&'a Test>,
+        machine: usize,
+    ) {
+        let (test, reason) = match culprit {
+            Some(culprit) => (culprit, "a later test fails in a worker that this one has used"),
+            None => (victim, "it fails in a worker that other tests have used"),
+        };
+        let isolates = |rule: &&Rule| rule.marker == Marker::Isolated && rule.when.is_none();
+        if self.skiplist.rules(id, test).iter().any(isolates) {
+            return self.add_remark(Remark::AlreadyListed, victim);
+        }
+        let key = EntryKey { reason: Some(reason), ..EntryKey::new(Table::Mark) };
+        let proposal = self.proposals.entry((id, key)).or_default();
+        proposal.tests.insert(&test.name);
+        proposal.victims.extend(culprit.map(|_| victim.name.as_str()));
+        proposal.failed_on.insert(machine);
     }
 
     fn add_remark(&mut self, remark: Remark, test: &'a Test) {
@@ -155,20 +170,15 @@ impl<'a> Triage<'a> {
         }
         let may_require = matches!(stack, Stack::Absent { .. }) || options.bug.is_none();
         if let Some(need) =
-            failure::missing_requirement(message).filter(|_| may_require && !is_flaky)
+            requirement(message, &result.output).filter(|_| may_require && !is_flaky)
             && self.finder.decide(&need, class) != Truth::True
             && red.passed.iter().all(|&passed| self.finder.decide(&need, passed) != Truth::False)
         {
-            let condition = Some(need.to_string());
+            let key = EntryKey::requiring(&need);
             let need = Marker::Requires(need);
             return match red.rules.iter().any(|rule| rule.marker == need) {
                 true => Err(Remark::AlreadyListed),
-                false => Ok(Some(EntryKey {
-                    table: Table::Require,
-                    condition,
-                    matches: None,
-                    outcome: None,
-                })),
+                false => Ok(Some(key)),
             };
         }
         match &options.when {
@@ -177,10 +187,9 @@ impl<'a> Triage<'a> {
                 Err(Remark::OutsideWhen)
             }
             _ => Ok(Some(EntryKey {
-                table: if is_flaky { Table::Flaky } else { Table::Xfail },
-                condition: None,
                 matches: Some(self.matches(outcome, message)?.to_owned()),
                 outcome: Some(outcome),
+                ..EntryKey::new(if is_flaky { Table::Flaky } else { Table::Xfail })
             })),
         }
     }
@@ -254,6 +263,13 @@ impl<'a> Triage<'a> {
         }
         Ok(Some(when.clone()))
     }
+}
+
+/// What a failed test lacked. A runtime may load the driver on a thread of its own, and then only
+/// that thread's panic, in the test's `output`, says so.
+fn requirement(message: &str, output: &str) -> Option<Condition> {
+    let in_panics = || failure::missing_requirement(output.split_once(" panicked at ")?.1);
+    failure::missing_requirement(message).or_else(in_panics)
 }
 
 /// Says where the test failed and where it passed, with a fact that may tell those apart.

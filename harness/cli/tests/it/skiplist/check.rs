@@ -137,3 +137,22 @@ fn findings_are_placed_for_github_and_in_json() {
     assert_eq!((&found[0]["line"], &found[0]["column"]), (&1.into(), &7.into()));
     sandbox.skiplist("check").exited(1).says("skiplists/a,b.toml:1:7");
 }
+
+#[test]
+fn a_fault_that_thousands_of_entries_have_is_said_once() {
+    let entry = |index| {
+        format!(
+            "[[xfail]]\ntests = 't{index}'\nbug = 'TODO'\n[[skip]]\ntests = 'a'\nk{index} = 1\n"
+        )
+    };
+    let sandbox = Sandbox::new(&(String::from_iter((0..2000).map(entry)) + "[[skpi]]\n"));
+    let ran = sandbox.skiplist("check");
+    ran.exited(1)
+        .says("There are 1999 more like this: skiplists/gpu.toml:9, ")
+        .says("There are 1990 more like this")
+        .says("unknown table `skpi`")
+        .says("4001 errors");
+    assert_eq!(ran.stdout.matches("is a placeholder").count(), 1, "{ran}");
+    assert!(ran.stdout.lines().count() < 100, "{ran}");
+    assert_eq!(sandbox.skiplist("check --json").json::<Vec<serde_json::Value>>().len(), 4001);
+}

@@ -149,3 +149,60 @@ fn a_first_run_of_plain_tests_without_a_gpu_gives_requirements() {
     let project = project.on(&Scenario::t4());
     assert_eq!(gpugate(&project, "run").exited(0).statuses()["driver::copies"], Status::Pass);
 }
+
+/// As in cubecl, a thread of the runtime loads the driver, and a test only sees that thread go away.
+const RUNTIME: &str = r#"#![cfg(test)]
+fn launch() {
+    let (sender, receiver) = std::sync::mpsc::channel::<()>();
+    std::thread::spawn(move || {
+        let _sender = sender;
+        panic!("Unable to dynamically load the \"cuda\" shared library - searched for library names: []");
+    });
+    receiver.recv().unwrap()
+}
+macro_rules! kernels { ($($name:ident)*) => { $(mod $name {
+    mod f16 { #[test] fn adds() { crate::launch() } #[test] fn sums() { crate::launch() } }
+    mod f32 { #[test] fn adds() { crate::launch() } }
+})* } }
+mod tests { kernels!(atomic binary plane unary); }
+mod compiler { #[test] fn parses() {} }
+"#;
+
+#[test]
+fn a_driver_that_a_background_thread_misses_takes_one_short_entry() {
+    let project = Project::new("list-runtime").file("src/lib.rs", RUNTIME);
+    for path in [std::env::var_os("PATH").unwrap(), crate::cli::path_without_nextest()] {
+        project.write(LIST, "");
+        project
+            .output(crate::cli::command(&project, "run").env("PATH", path))
+            .says("Red: 12 failed");
+        gpugate(&project, "skiplist update --accept").exited(0);
+        let entry =
+            "[[require]]\ntests = [\"tests::*\"]\nbinary = \"list-runtime\"\nrequires = \"cuda\"\n";
+        assert_eq!(project.read(LIST), entry);
+    }
+}
+
+const HUGE: &str = r#"gpugate::main!();
+
+fn compare(middle: u32) {
+    let mut sums = vec![0; 100_001];
+    sums[50_000] = middle;
+    assert_eq!(sums, vec![0; 100_001]);
+}
+
+#[gpugate::gpu_test(xfail(bug = "FIXTURE-7", matches = "0, 4242, 0"))]
+fn known() { compare(4242) }
+
+#[gpugate::gpu_test(xfail(bug = "FIXTURE-7", matches = "0, 4242, 0"))]
+fn changed() { compare(17) }
+"#;
+
+#[test]
+fn a_huge_message_is_judged_whole_and_stored_short() {
+    let project = Project::new("list-huge").test("gpu", HUGE).on(&Scenario::t4());
+    let ran = gpugate(&project, "run -- --failure-output=never");
+    ran.exited(100).says("Red: 1 failed, 1 failed as expected").says("right: [0, 0");
+    ran.says("its message lacks \"0, 4242, 0\"");
+    assert!(ran.record_files[0].metadata().unwrap().len() < 100_000);
+}

@@ -92,34 +92,82 @@ fn what_passed_and_failed_on_one_machine_is_flaky() {
 }
 
 #[test]
-fn a_failure_that_passes_alone_is_flaky_in_both_record_formats() {
+fn a_test_that_passes_alone_or_hurts_another_is_isolated_in_both_record_formats() {
     const NOTE: &str = "it passes alone, in a fresh process, so it is flaky or depends on what ran \
                         before it in its worker: b, c";
-    for (format, key, value, table) in [
-        (1, "notes", json!([NOTE]), "flaky"),
-        (2, "diagnosis", json!({ "passes_alone": { "after": ["b", "c"] } }), "flaky"),
-        (1, "notes", json!(["it also fails alone, in a fresh process"]), "xfail"),
-        (2, "diagnosis", json!("fails_alone"), "xfail"),
+    let isolated =
+        |test| format!("[[mark]]\ntests = [\"{test}\"]\nbinary = \"pkg::gpu\"\nisolated = true\n");
+    let xfail = || "[[xfail]]\ntests = [\"a\"]\n".to_owned();
+    let after = |culprit: Option<&str>| json!({ "passes_alone": { "after": ["b", "c"], "culprit": culprit } });
+    for (format, key, value, entry) in [
+        (1, "notes", json!([NOTE]), isolated("a")),
+        (2, "diagnosis", after(None), isolated("a")),
+        (2, "diagnosis", after(Some("b")), isolated("b")),
+        (1, "notes", json!(["it also fails alone, in a fresh process"]), xfail()),
+        (2, "diagnosis", json!("fails_alone"), xfail()),
     ] {
         let suite = json!({ "suite": {
             "format": format, "run": "x", "time": 1, "binary": "pkg::gpu", "lane": null,
             "machine": machine("orin"),
         } });
+        let plan = json!({ "plan": { "binary": "pkg::gpu", "test": "b", "plan": "run" } });
         let result = json!({ "result": {
             "binary": "pkg::gpu", "test": "a", "devices": [0], "seconds": 0.1,
             "judgement": { "verdict": "fail", "outcome": { "failed": ["fail", "wrong sum"] }, key: value },
         } });
         let sandbox = Sandbox::new("");
-        sandbox.write("runs/x.jsonl", format!("{suite}\n{result}\n"));
-        sandbox.skiplist(ACCEPT).exited(0);
-        let outcome = if table == "flaky" { "outcome = \"fail\"\n" } else { "" };
-        let expected = format!(
-            "[[{table}]]\ntests = [\"a\"]\nbinary = \"pkg::gpu\"\n\
-             when = \"os == linux && gpu.name == 'Orin'\"\nbug = \"FIXTURE-7\"\n\
-             matches = \"wrong sum\"\n{outcome}"
-        );
-        assert_eq!(sandbox.read(LIST), expected, "format {format}");
+        sandbox.write("runs/x.jsonl", format!("{suite}\n{plan}\n{result}\n"));
+        sandbox.skiplist(if entry == xfail() { ACCEPT } else { "update runs --accept" }).exited(0);
+        let list = sandbox.read(LIST);
+        assert!(list.starts_with(&entry) && list.matches("[[").count() == 1, "{list}");
+        sandbox.skiplist(ACCEPT).exited(0).says("already account for this");
     }
+}
+
+#[test]
+fn no_entry_is_written_that_would_hide_another_failure() {
+    const BARE: &str = "assertion `left == right` failed";
+    let bare = |left, right| fails(&format!("{BARE}\n  left: {left}\n right: {right}"));
+    let (sandbox, t4) = (Sandbox::new(""), machine("t4"));
+    let first = [("a", bare("0", "1")), ("b", bare("Busy", "Idle")), ("c", bare("[1]", "[2]"))];
+    sandbox.play(&t4, &first);
+    sandbox.skiplist(ACCEPT).exited(1).says("Wrote 2 changes").says("1 test (a): nothing in");
+    sandbox.skiplist(&format!("{ACCEPT} --matching '{BARE}'")).exited(2).says("would hide them");
+    sandbox.skiplist(&format!("{ACCEPT} --matching 'left: 0'")).exited(0).says("Wrote 1 change");
+    assert_eq!(sandbox.play(&t4, &first), [""; 0]);
+    let next = [("a", bare("7", "1")), ("b", bare("Lost", "Idle")), ("c", bare("[1]", "[3]"))];
+    assert_eq!(sandbox.play(&t4, &next), ["a", "b", "c"]);
+}
+
+#[test]
+fn a_second_round_extends_the_first_rounds_entry() {
+    let (sandbox, no_gpu) = (Sandbox::new("# Ours.\n"), machine("no-gpu"));
+    let names = ["gpu::add::f16", "gpu::add::f32", "gpu::mul::f16", "gpu::mul::f32", "gpu::sync"];
+    let round = |failing: &[usize]| {
+        let outcome = |at| {
+            if failing.contains(&at) { fails(NO_DRIVER) } else { Outcome::NotRun(String::new()) }
+        };
+        let mut tests =
+            Vec::from_iter(names.iter().enumerate().map(|(at, name)| (*name, outcome(at))));
+        tests.push(("host::parses", Passed));
+        sandbox.play(&no_gpu, &tests);
+        sandbox.skiplist("update runs --accept").exited(0);
+        sandbox.read(LIST)
+    };
+    let list = |tests| {
+        format!(
+            "# Ours.\n\n[[require]]\ntests = [{tests}]\nbinary = \"pkg::gpu\"\nrequires = \"cuda\"\n"
+        )
+    };
+    assert_eq!(round(&[0, 1, 2]), list(r#""gpu::add::*", "gpu::mul::f16""#));
+    assert_eq!(round(&[4]), list(r#""gpu::add::*", "gpu::mul::f16", "gpu::sync""#));
+    assert_eq!(round(&[3]), list(r#""gpu::*""#));
+
+    let sandbox = played(&[machine("t4")], &[]);
+    sandbox.skiplist(ACCEPT).exited(0);
+    sandbox.play(&machine("t4"), &[("b", fails("wrong sum")), ("c", fails("wrong sign"))]);
+    sandbox.skiplist(ACCEPT).exited(0).says("-tests = [\"a\"]\n+tests = [\"a\", \"b\"]");
+    assert_eq!(sandbox.read(LIST).matches("[[xfail]]").count(), 2);
 }
 
 #[test]
