@@ -23,7 +23,7 @@ pub use pattern_index::PatternIndex;
 pub use plan::{FlakyRule, Guards, Placement, Plan, Planner, Reason, RunPlan, Step, XfailRule};
 pub use record::{
     Activity, Measurements, PlanRecord, Planned, ProblemKind, ProblemRecord, Record, RecordFormat,
-    ResultRecord, SealRecord, Shard, StartRecord, SuiteRecord,
+    ResultRecord, SealRecord, Shard, StartRecord, Stress, SuiteRecord,
 };
 pub use sanitizer::SanitizerTool;
 pub use skiplist::{Entry, EntrySpans, Pattern, PatternMatch, Skiplist, Table};

@@ -108,6 +108,18 @@ pub struct SuiteRecord {
     pub lane: Option<String>,
     /// The machine, with the facts that this binary needed.
     pub machine: Machine,
+    /// How hard the run was to stress each body, if at all.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stress: Option<Stress>,
+}
+
+/// What `--threads-per-test` and `--iterations` asked for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Stress {
+    /// How many copies of each body were to run at once.
+    pub copies: u32,
+    /// How many times each copy was to run.
+    pub iterations: u32,
 }
 
 /// A test's plan.

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use gpugate_capabilities::Machine;
 use gpugate_rules::{
     BinaryId, Bug, Outcome, Planned, ProblemRecord, Record, ResultRecord, SealRecord, Shard,
-    StartRecord, Verdict, WorkerRecord,
+    StartRecord, Stress, Verdict, WorkerRecord,
 };
 
 #[derive(Debug, Default)]
@@ -21,6 +21,7 @@ pub struct RunRecords {
     /// A run with a start and no seal was killed.
     pub seal: Option<SealRecord>,
     pub tests: BTreeMap<BinaryId, BTreeMap<String, TestRecords>>,
+    pub stress: Option<Stress>,
     pub workers: Vec<WorkerRecord>,
     pub problems: Vec<ProblemRecord>,
     /// The file and number of its last line, if that was cut off.
@@ -51,6 +52,7 @@ impl RunRecords {
             }
             Record::Suite(suite) => {
                 self.lane = self.lane.take().or(suite.lane);
+                self.stress = self.stress.or(suite.stress);
                 self.tests.entry(suite.binary).or_default();
                 match &mut self.machine {
                     Some(machine) => machine.merge(&suite.machine),
@@ -60,6 +62,7 @@ impl RunRecords {
             Record::Plan(plan) => self.test(plan.binary, plan.test).plan = Some(plan.plan),
             Record::Result(mut result) => {
                 result.migrate();
+                result.judgement.shorten();
                 self.test(result.binary.clone(), result.test.clone()).results.push(result);
             }
             Record::Worker(worker) => self.workers.push(worker),

@@ -7,6 +7,7 @@ use gpugate_rules::{ProblemKind, Shard, WorkerRecord};
 use serde::Serialize;
 
 use super::cell::TestStatus;
+use super::stress::StressCounts;
 use super::timeline::Timeline;
 use crate::machine_diff::{are_alike, difference, hardware};
 use crate::records::RunRecords;
@@ -29,6 +30,8 @@ pub struct Column {
     pub runs: Vec<RunSummary>,
     /// How many tests have each status.
     pub counts: BTreeMap<TestStatus, usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stress: Option<StressCounts>,
     /// What is wrong with the machine, if its GPU stack is broken or a device is sick or full.
     pub sickness: Option<String>,
     /// What makes the report red, apart from its tests.
@@ -71,6 +74,9 @@ impl Column {
             (None, theirs) => self.machine.clone_from(theirs),
         }
         self.add_problems(run);
+        if let Some(asked) = run.stress {
+            self.stress.get_or_insert_with(|| StressCounts::new(asked)).add(run);
+        }
         let (id, shard, seal) = (&run.id, run.shard(), run.seal.as_ref());
         let name = shard.map_or(format!("run {id}"), |shard| format!("shard {shard} (run {id})"));
         match seal {

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::io;
 
-use gpugate_capabilities::FormatVersion;
-use gpugate_rules::BinaryId;
+use gpugate_capabilities::{FormatVersion, Size};
+use gpugate_rules::{Activity, BinaryId};
 use serde::Serialize;
 
 use super::cell::{Detail, TestStatus};
@@ -37,6 +37,13 @@ struct ResultJson<'a> {
     status: TestStatus,
     #[serde(skip_serializing_if = "Option::is_none")]
     seconds: Option<f32>,
+    /// In bytes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    peak_memory: Option<Size>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    activity: Option<&'a Activity>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    copies: Option<u32>,
     #[serde(flatten)]
     detail: &'a Detail,
 }
@@ -49,6 +56,9 @@ pub fn print<'a>(report: &'a Report) -> io::Result<()> {
             machine: &column.name,
             status: cell.status,
             seconds: cell.status.ran().then_some(cell.seconds),
+            peak_memory: cell.measured.peak_memory,
+            activity: cell.measured.activity.as_ref(),
+            copies: cell.measured.copies,
             detail: &cell.detail,
         }));
         let ran_nowhere = row.ran_nowhere();

@@ -3,6 +3,7 @@
 use std::io::{self, Write};
 use std::time::Duration;
 
+use gpugate_rules::{Activity, Measurements};
 use quick_junit::{
     NonSuccessKind, Property, TestCase, TestCaseStatus, TestRerun, TestSuite, XmlString,
 };
@@ -13,8 +14,20 @@ use super::column::Column;
 use super::links::Links;
 use super::model::Report;
 use crate::output::{plain, plain_line};
+use crate::words::cut_short;
+
+const LONGEST_HEADLINE: usize = 1000;
 
 pub fn write(out: &mut dyn Write, report: &Report, links: &Links) -> io::Result<()> {
+    write_suites(out, suites(report, links))
+}
+
+pub fn write_suites(out: &mut dyn Write, suites: Vec<TestSuite>) -> io::Result<()> {
+    let mut junit = quick_junit::Report::new("gpugate");
+    junit.add_test_suites(suites).serialize(out).map_err(io::Error::other)
+}
+
+pub fn suites(report: &Report, links: &Links) -> Vec<TestSuite> {
     // A missing shard or a killed run must be red in a JUnit viewer too.
     let problems = report.all_problems().map(|text| (TestStatus::Missing, text));
     let mut remarks = TestSuite::new("gpugate report");
@@ -35,17 +48,38 @@ pub fn write(out: &mut dyn Write, report: &Report, links: &Links) -> io::Result<
             let cells = tests.iter().map(|test| &test.cells[index]).zip(&names);
             for (cell, name) in cells.filter(|(cell, _)| cell.status != TestStatus::Absent) {
                 let mut case = case(&suite, name.clone(), cell.status, &cell.detail, links);
-                let time = Duration::try_from_secs_f32(cell.seconds).unwrap_or_default();
-                case.set_time(time);
-                suite.set_time(suite.time.unwrap_or_default().saturating_add(time));
-                suite.add_test_case(case);
+                case.set_time(Duration::try_from_secs_f32(cell.seconds).unwrap_or_default());
+                case.add_properties(measurements(&cell.measured));
+                add_case(&mut suite, case);
             }
             suite
         }));
     }
-    let mut junit = quick_junit::Report::new("gpugate");
-    junit.add_test_suites(suites.into_iter().filter(|suite| suite.tests > 0));
-    junit.serialize(out).map_err(io::Error::other)
+    suites.retain(|suite| suite.tests > 0);
+    suites
+}
+
+/// Adds `case` to the suite, and its time to the suite's.
+pub fn add_case(suite: &mut TestSuite, case: TestCase) {
+    suite.set_time(suite.time.unwrap_or_default().saturating_add(case.time.unwrap_or_default()));
+    suite.add_test_case(case);
+}
+
+/// What was not measured has no property.
+fn measurements(measured: &Measurements) -> Vec<Property> {
+    let number = |name, value: u64| property(name, &value.to_string());
+    let mut all = Vec::from_iter(measured.peak_memory.map(|it| number("peak_memory_bytes", it.0)));
+    all.extend(measured.copies.map(|copies| number("copies", copies.into())));
+    match &measured.activity {
+        Some(Activity::Measured { launches, copies, peak_memory }) => all.extend([
+            number("activity.launches", *launches),
+            number("activity.copies", *copies),
+            number("activity.peak_memory_bytes", peak_memory.0),
+        ]),
+        Some(Activity::Unwatched(why)) => all.push(property("activity.unwatched", why)),
+        None => {}
+    }
+    all
 }
 
 fn case(
@@ -85,9 +119,9 @@ fn case(
     };
     let bug = detail.bug.as_ref().map(|bug| format!(" [{bug}]")).unwrap_or_default();
     *ty = Some(kind.into());
-    *message = Some(attribute(&format!("{}{bug}", detail.headline())));
-    *description =
-        (status.is_red() || detail.message != detail.headline()).then(|| text(&detail.message));
+    let headline = cut_short(detail.headline().to_owned(), LONGEST_HEADLINE);
+    *message = Some(attribute(&format!("{headline}{bug}")));
+    *description = (status.is_red() || detail.message != headline).then(|| text(&detail.message));
     case.system_out = (!detail.output.is_empty()).then(|| text(&detail.output));
     let properties = [
         ("bug", detail.bug.as_ref().map(ToString::to_string)),

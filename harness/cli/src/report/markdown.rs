@@ -8,6 +8,7 @@ use super::grouping::{self, CauseGroup, Section};
 use super::links::Links;
 use super::model::Report;
 use super::tally::{lack_of_gpu_tests, tally};
+use super::topics::{TopicItem, topics};
 use crate::output::{plain, plain_line};
 use crate::words;
 
@@ -32,6 +33,15 @@ pub fn write(out: &mut dyn Write, report: &Report, links: &Links) -> io::Result<
     rest(out, report.columns.len(), MOST_MACHINES)?;
     for section in grouping::sections(report).iter().rev() {
         write_section(out, section, report, links)?;
+    }
+    for topic in topics(report) {
+        let lines = |item: &TopicItem<'_>| {
+            let tests =
+                words::first_few(item.tests.iter().map(|test| test.full_name()), MOST_TESTS);
+            [item.text.clone(), tests, item.advice.clone().unwrap_or_default()]
+        };
+        let lines = topic.items.iter().flat_map(lines).filter(|line| !line.is_empty());
+        list(out, topic.title, lines.collect())?;
     }
     list(out, "Ran nowhere", report.ran_nowhere().iter().map(|test| test.full_name()).collect())
 }

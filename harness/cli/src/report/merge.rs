@@ -9,6 +9,7 @@ use rayon::prelude::*;
 use super::cell::{Cell, SelectionState, TestStatus};
 use super::column::{self, Column};
 use super::model::{Report, TestRow};
+use super::stress::StressCounts;
 use crate::records::RunRecords;
 use crate::words::first_few;
 
@@ -103,6 +104,10 @@ impl Merger {
             let mut cells = tests.iter().map(|test| &test.cells[index]);
             if let Some(cell) = cells.find(|cell| cell.status == TestStatus::MachineFailure) {
                 column.sickness.get_or_insert_with(|| cell.detail.headline().to_owned());
+            }
+            let is_shard = column.runs.iter().any(|run| run.shard.is_some());
+            if self.expected == ExpectedShards::All || !is_shard {
+                column.problems.extend(column.stress.as_ref().and_then(StressCounts::problem));
             }
             let missing = Vec::from_iter(column.missing_shards().iter().map(ToString::to_string));
             if self.expected == ExpectedShards::All && !missing.is_empty() {

@@ -6,19 +6,23 @@ mod grouping;
 mod html;
 mod json;
 mod junit;
+mod junit_parts;
 mod links;
 mod markdown;
 mod merge;
 mod model;
+mod stress;
 mod tally;
 mod terminal;
 mod timeline;
+mod topics;
 
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
+use gpugate_capabilities::Size;
 use gpugate_engine::{Context, RecordFile};
 use links::Links;
 use merge::Merger;
@@ -44,6 +48,11 @@ pub struct Args {
     /// Write JUnit XML, with skip reasons, bugs and machine properties
     #[arg(long, value_name = "FILE")]
     junit: Option<PathBuf>,
+    /// Split the JUnit XML into FILE, FILE-2 and so on, none larger than SIZE [default: 30MB, which
+    /// is GitLab's limit]
+    #[arg(long, value_name = "SIZE", requires = "junit", num_args = 0..=1, require_equals = true)]
+    #[arg(default_missing_value = "30MB")]
+    junit_split: Option<Size>,
     /// Write Markdown, for a GitHub job summary
     #[arg(long, value_name = "FILE")]
     markdown: Option<PathBuf>,
@@ -91,7 +100,11 @@ pub fn run(args: Args, project: &Project) -> Result<Exit> {
     report.problems.extend(unsealed);
     check_expected_lanes(&mut report, &args, project)?;
     let saved = parallel::map("Writing reports", &Vec::from_iter(files), |(path, format)| {
-        save(path, |out| format(out, &report, &links)).context("write", path)
+        match args.junit_split.filter(|_| args.junit.as_deref() == Some(path)) {
+            Some(limit) => save_junit_parts(path, &report, &links, limit),
+            None => save(path, |out| format(out, &report, &links)),
+        }
+        .context("write", path)
     });
     saved.into_iter().collect::<Result<(), _>>()?;
     let lists = if args.all { LongLists::ShowAll } else { LongLists::Shorten };
@@ -116,6 +129,14 @@ fn check_expected_lanes(report: &mut Report, args: &Args, project: &Project) -> 
         }
     }
     Ok(())
+}
+
+fn save_junit_parts(first: &Path, report: &Report, links: &Links, limit: Size) -> io::Result<()> {
+    let parts = junit_parts::split(junit::suites(report, links), limit)?;
+    junit_parts::remove_stale(first, parts.len())?;
+    (1..).zip(parts).try_for_each(|(number, suites)| {
+        save(&junit_parts::path_of(first, number), |out| junit::write_suites(out, suites))
+    })
 }
 
 fn save(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {

@@ -6,6 +6,7 @@ use super::cell::TestStatus;
 use super::grouping::{self, CauseGroup};
 use super::model::{OverallStatus, Report, TestRow};
 use super::tally::{tally, totals};
+use super::topics::topics;
 use crate::output::{self, BAD, BOLD, DIM, GOOD, WARN, plain, plain_line};
 use crate::words;
 
@@ -22,6 +23,15 @@ pub enum LongLists {
 
 pub fn write(out: &mut impl Write, report: &Report, lists: LongLists) -> io::Result<()> {
     let most = |limit| if lists == LongLists::ShowAll { usize::MAX } else { limit };
+    for topic in topics(report) {
+        writeln!(out, "{WARN}{}{WARN:#}", topic.title)?;
+        for item in topic.items.iter().take(most(MOST_GROUPS)) {
+            writeln!(out, "  {}", line(&item.text))?;
+            write_tests(out, &item.tests, most(MOST_TESTS))?;
+            item.advice.iter().try_for_each(|advice| writeln!(out, "    {}", line(advice)))?;
+        }
+        writeln!(out, "{}", rest("  ", topic.items.len(), most(MOST_GROUPS), "line"))?;
+    }
     for section in grouping::sections(report) {
         let style = if section.status.is_red() { BAD } else { WARN };
         writeln!(out, "{style}{}{style:#}", section.title)?;

@@ -9,7 +9,7 @@ use gpugate_capabilities::probe::{self, Probe};
 use gpugate_capabilities::{Device, Fact, FormatVersion, Machine, Stack, Value};
 use gpugate_rules::{
     ExpectedFailure, Failure, FreshReason, Guards, Harness, Manifest, Marker, Plan, PlanRecord,
-    Planned, Planner, Record, Rule, SuiteRecord, Test,
+    Planned, Planner, Record, Rule, Stress, SuiteRecord, Test,
 };
 
 use super::peaks::PeakFile;
@@ -219,6 +219,8 @@ fn record(
     machine: Machine,
 ) -> Result<()> {
     let Suite { binary, records: Some(path), .. } = &planned.suite else { return Ok(()) };
+    let (copies, iterations) =
+        (planned.suite.threads_per_test.get(), planned.suite.iterations.get());
     let first = Record::Suite(SuiteRecord {
         format: FormatVersion,
         run: run.id.clone(),
@@ -226,6 +228,7 @@ fn record(
         binary: binary.clone(),
         lane,
         machine,
+        stress: (copies > 1 || iterations > 1).then_some(Stress { copies, iterations }),
     });
     let plans = planned.tests.iter().map(|test| {
         let plan = Planned::of(&test.plan, test.ignored.as_deref());

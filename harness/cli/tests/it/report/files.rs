@@ -110,3 +110,25 @@ fn version_1_files_are_read() {
     assert_eq!(lane.machine.devices[0].name(), "Tesla T4");
     assert!(lane.allows_body_skip(&"sample::gpu".into(), "skips_itself"));
 }
+
+#[test]
+fn a_record_of_80_mb_from_version_1_is_read_and_every_report_stays_small() {
+    let values = "0, ".repeat(40_000_000 / 3);
+    let message =
+        format!("assertion `left == right` failed\\n  left: [1, {values}]\\n right: [2, {values}]");
+    let log = Log::plain("old", Some("t4")).on("t4").fail("big", "MESSAGE");
+    let folder = RecordFolder::new();
+    folder.write(
+        "old.jsonl",
+        log.text.replace("\"format\":2", "\"format\":1").replace("MESSAGE", &message),
+    );
+    let ran = folder.write("new.jsonl", green("new", "l4")).report(&[
+        ".",
+        "--junit=r.xml",
+        "--html=r.html",
+    ]);
+    ran.exited(1).says(" left: [1, 0").says("right: [2, 0").says("1 failed, 2 passed");
+    for text in [ran.stdout, folder.read("r.xml"), folder.read("r.html")] {
+        assert!(text.len() < 200_000, "{}", text.len());
+    }
+}

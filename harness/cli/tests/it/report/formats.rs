@@ -111,3 +111,33 @@ fn a_bug_link_must_be_a_web_address_with_an_id() {
         folder.write("x.jsonl", green("x", "t4")).report(&["."]).exited(2).says("bug_links.nvbug");
     }
 }
+
+#[test]
+fn junit_is_split_into_files_that_each_fit_and_lose_no_test() {
+    let folder = RecordFolder::new();
+    for lane in ["t4", "l4"] {
+        let log = Log::plain(lane, Some(lane)).on(lane);
+        let log = (0..200).fold(log, |log, test| log.fail(&format!("t{test}"), "wrong <sum>"));
+        folder.write(&format!("{lane}.jsonl"), log);
+    }
+    let cases = |options: &[&str], limit: usize| {
+        folder.report(&[&[".", "--junit=out/r.xml"], options].concat()).exited(1);
+        let mut cases = Vec::new();
+        for file in std::fs::read_dir(folder.0.path("out")).unwrap() {
+            let xml = std::fs::read_to_string(file.unwrap().path()).unwrap();
+            assert!(xml.len() <= limit, "{}", xml.len());
+            for suite in Report::deserialize_from_str(&xml).unwrap().test_suites {
+                assert!(suite.failures == 0 || !suite.properties.is_empty());
+                let name =
+                    |case: &quick_junit::TestCase| format!("{:?} {:?}", case.classname, case.name);
+                cases.extend(suite.test_cases.iter().map(name));
+            }
+        }
+        cases.sort();
+        cases
+    };
+    let whole = cases(&[], usize::MAX);
+    assert_eq!(cases(&["--junit-split=20KB"], 20_000), whole);
+    assert!(folder.0.path("out/r-4.xml").exists());
+    assert_eq!(cases(&["--junit-split"], 30_000_000), whole, "the old parts are gone");
+}

@@ -6,6 +6,7 @@ mod formats;
 mod merging;
 mod sickness;
 mod summary;
+mod topics;
 
 use std::process::Command;
 

@@ -92,6 +92,7 @@ impl Sandbox {
             binary: binary.clone(),
             lane: None,
             machine: machine.clone(),
+            stress: None,
         })];
         let mut red = Vec::new();
         for ((name, outcome), plan) in tests.iter().zip(self.plans(machine, tests)) {
