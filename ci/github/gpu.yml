@@ -44,7 +44,7 @@ jobs:
           # An artifact does not keep file modes, and a tar file does.
           tar -cf kit.tar kit
       - name: Check that some lane runs each test
-        run: gpugate plan --deny-uncovered --archive-file kit/tests.tar.zst
+        run: gpugate plan --deny-uncovered --package gpugate-suites
       - name: List the lanes
         id: lanes
         run: |

@@ -5,6 +5,7 @@ mod facts;
 mod failure;
 mod init;
 mod inventory;
+mod lane;
 mod machine_diff;
 mod output;
 mod parallel;
@@ -42,13 +43,13 @@ struct Cli {
 
 #[derive(Debug, Subcommand)]
 enum Command {
-    Run(run::Args),
+    Run(run::RunArgs),
     Probe(probe::Args),
     Facts(facts::Args),
-    Plan(plan::Args),
+    Plan(plan::PlanArgs),
     Report(report::Args),
     Skiplist(skiplist::Args),
-    Init(init::Args),
+    Init(init::InitArgs),
     Wrap(wrap::Args),
     /// Print a script that completes gpugate's arguments in a shell
     #[command(after_help = "Example:\n  source <(gpugate completions bash)")]

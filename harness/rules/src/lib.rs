@@ -4,6 +4,7 @@
 //! This crate is pure: it loads no driver, starts no process and opens no file.
 
 mod bug;
+mod idle;
 mod lane;
 mod marker;
 pub mod notation;
@@ -17,7 +18,7 @@ mod verdict;
 mod worker;
 
 pub use bug::{Bug, BugError, Tracker};
-pub use lane::{Lane, LaneSuite, TestSet};
+pub use lane::{Lane, LaneFormat, LaneSuite, TestSet};
 pub use marker::{ExpectedFailure, Failure, GpuCount, Marker, Place, Rule, Tier};
 pub use pattern_index::PatternIndex;
 pub use plan::{FlakyRule, Guards, Placement, Plan, Planner, Reason, RunPlan, Step, XfailRule};

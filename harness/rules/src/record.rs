@@ -60,6 +60,9 @@ pub struct SealRecord {
     /// What failed the run apart from its tests, such as a lane's tests being lost.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub complaints: Vec<String>,
+    /// What it did not check, such as for a lane's lost tests if a filter applied.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub caveats: Vec<String>,
 }
 
 /// One part of a suite, written as `2/3`.
@@ -267,6 +270,8 @@ pub enum ProblemKind {
     SickDevice,
     /// Other processes held so much of a device's memory that tests could not run.
     FullDevice,
+    /// A binary's tests could not be planned, so none of them ran.
+    NotPlanned,
 }
 
 impl fmt::Display for ProblemRecord {

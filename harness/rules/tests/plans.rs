@@ -1,9 +1,10 @@
 //! Markers and a machine give a plan; a plan and an outcome give a verdict.
 
-use gpugate_capabilities::{Fact, Machine, Names, Reading, Stack};
+use gpugate_capabilities::{Fact, Machine, Names, Reading, Size, Stack};
 use gpugate_rules::notation::{Field, FieldValue};
 use gpugate_rules::{
-    Attempt, Failure, Harness, Outcome, Place, Plan, Planner, Rule, Tier, Verdict, judge,
+    Activity, Attempt, Failure, Guards, Harness, Judgement, Lane, LaneSuite, Outcome, Place, Plan,
+    Planner, Rule, Tier, Verdict, judge,
 };
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
@@ -158,6 +159,111 @@ fn verdicts_follow_from_outcomes() {
             verdict,
             "{marker} {attempt:?}"
         );
+    }
+}
+
+/// So many H100s, on a host where nvcc is there, is missing, or was never looked for.
+fn h100s(count: usize, nvcc: Option<bool>) -> Machine {
+    let mut machine = Machine::builtin(if count == 0 { "no-gpu" } else { "h100" }).unwrap();
+    machine.devices = machine.devices.iter().cycle().take(count).cloned().collect();
+    nvcc.into_iter().for_each(|has| machine.facts.set("tool('nvcc')".parse().unwrap(), has));
+    machine
+}
+
+fn guarded(guards: Guards<'_>, here: &Machine, markers: &[&str], recheck: bool) -> Plan {
+    let rules = Vec::from_iter(markers.iter().map(|text| rule(text)));
+    let rules = Vec::from_iter(&rules);
+    let planner = Planner { machine: here, names: &Names::default(), harness: Harness::Gpugate };
+    let plan = if recheck { planner.recheck(&rules) } else { planner.plan(&rules) };
+    guards.apply(plan, &planner, (&"demo".into(), "test"), &rules)
+}
+
+#[test]
+fn a_lane_permits_only_the_skips_that_it_is_known_to_have() {
+    let (with, without, unread) = (h100s(1, Some(true)), h100s(1, Some(false)), h100s(1, None));
+    let (none, two, two_unread) = (h100s(0, None), h100s(2, Some(true)), h100s(2, None));
+    let stack = Stack::Broken { cause: "cuInit gave 803".into(), fix: "reboot".into() };
+    let (broken, unprobed) = (Machine { stack, ..none.clone() }, Machine::new(Stack::Unprobed));
+    let mut unlike = two.clone();
+    unlike.devices[1] = Machine::builtin("t4").unwrap().devices.remove(0);
+    const NVCC: &str = "requires: tool('nvcc')";
+    // The lane's machine, this machine, the markers, and the plan here.
+    let cases: &[(&Machine, &Machine, &[&str], &str)] = &[
+        (&with, &with, &[NVCC], "0"),
+        (&with, &without, &[NVCC], "refuse"),
+        (&with, &unread, &[NVCC], "undecided"),
+        (&without, &with, &[NVCC], "0"),
+        (&without, &without, &[NVCC], "skip"),
+        (&without, &unread, &[NVCC], "undecided"),
+        (&unread, &with, &[NVCC], "0"),
+        (&unread, &without, &[NVCC], "refuse"),
+        (&unread, &unread, &[NVCC], "undecided"),
+        // An unread fact does no harm where another rule settles the skip.
+        (&unread, &without, &[NVCC, "gpus: 2"], "skip"),
+        (&unread, &without, &["skip(when: !tool('nvcc'), reason: slow)"], "refuse"),
+        (&unread, &without, &["skip(when: !tool('nvcc'), bug: A-1)"], "skip"),
+        (&with, &none, &[], "refuse"),
+        (&none, &none, &[], "skip"),
+        (&broken, &none, &[], "refuse"),
+        (&unprobed, &none, &[], "refuse"),
+        (&with, &broken, &[], "refuse"),
+        // Tests that take as many devices as there are.
+        (&two, &with, &[], "0"),
+        (&two, &with, &["each_gpu"], "refuse"),
+        (&two, &with, &["gpus: 1.."], "refuse"),
+        (&with, &two, &["each_gpu"], "0|1"),
+        (&two, &unlike, &["each_gpu", "requires: gpu.sm >= 9.0"], "refuse"),
+        (&unlike, &with, &["each_gpu", "requires: gpu.sm >= 9.0"], "0"),
+        (&two, &unlike, &["each_gpu", "skip(when: gpu.sm < 8.0, bug: A-1)"], "0"),
+        (&two_unread, &two, &["each_gpu", NVCC], "0|1"),
+        (&two_unread, &with, &["each_gpu", NVCC], "refuse"),
+    ];
+    for (row, (saved, here, markers, expected)) in cases.iter().enumerate() {
+        let lane = Lane::of("ci", (*saved).clone());
+        let plan = guarded(Guards { expect: None, lane: Some(&lane) }, here, markers, false);
+        assert_eq!(gist(plan), *expected, "row {row}: {markers:?}");
+    }
+
+    // A recheck would take the test's failure for a skip that is still needed.
+    let lane = Lane::of("ci", with);
+    let (guards, skip) =
+        (Guards { expect: None, lane: Some(&lane) }, "skip(when: !tool('nvcc'), reason: slow)");
+    assert_eq!(gist(guarded(guards, &without, &[skip], true)), "refuse");
+}
+
+#[test]
+fn an_expectation_that_is_undecided_is_not_met() {
+    let expect = "tool('nvcc')".parse().unwrap();
+    for (nvcc, markers, expected) in [
+        (Some(true), "gpus: 1", "0"),
+        (Some(false), "gpus: 1", "refuse"),
+        (None, "gpus: 1", "refuse"),
+        (None, "gpus: 2", "refuse"),
+        (None, "gpus: 0", ""),
+    ] {
+        let guards = Guards { expect: Some(&expect), lane: None };
+        assert_eq!(gist(guarded(guards, &h100s(1, nvcc), &[markers], false)), expected, "{nvcc:?}");
+    }
+}
+
+#[test]
+fn a_test_that_worked_in_its_lane_must_be_seen_to_work() {
+    let measured = |launches| Activity::Measured { launches, copies: 0, peak_memory: Size(0) };
+    for (worked, activity, expected) in [
+        ("test", Some(measured(1)), Verdict::Pass),
+        ("test", Some(measured(0)), Verdict::Fail),
+        ("test", Some(Activity::Unwatched("no CUPTI".into())), Verdict::Fail),
+        ("test", None, Verdict::Fail),
+        ("another", Some(measured(0)), Verdict::Pass),
+    ] {
+        let worked = Some([("demo".into(), [worked.to_owned()].into())].into());
+        let suite = Some(LaneSuite { worked, ..LaneSuite::default() });
+        let lane = Lane { suite, ..Lane::of("ci", host()) };
+        let guards = Guards { expect: None, lane: Some(&lane) };
+        let Plan::Run(run) = guarded(guards, &host(), &[], false) else { panic!() };
+        let mut judgement = Judgement::PLAIN_PASS;
+        judgement.require_work(&run, activity.as_ref());
+        assert_eq!(judgement.verdict, expected, "{activity:?}");
     }
 }
 

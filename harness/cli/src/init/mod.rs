@@ -42,7 +42,7 @@ compile: remove the `test` line then, and `gpugate run` still gates them, in a p
 /// Set a crate up: the dependency, a skiplist and nextest's settings
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
-pub struct Args {
+pub struct InitArgs {
     /// Put every #[test] that the crate has on gpugate's runner, and add no test
     #[arg(long)]
     drop_in: bool,
@@ -58,7 +58,7 @@ struct FileUpdate {
     additions: Vec<String>,
 }
 
-pub fn run(args: Args, project: &Project) -> Result<Exit> {
+pub fn run(args: InitArgs, project: &Project) -> Result<Exit> {
     project.require_package()?;
     let metadata = Metadata::of(project)?;
     let package = choose(&metadata, args.package.as_deref(), project)?;

@@ -28,7 +28,8 @@ pub fn read(
     wanted: &[Option<(&Binary, Harness)>],
 ) -> Result<Here> {
     let settings = &project.settings;
-    let lane = settings.lane.as_deref().map(|name| project.workspace.lane(name)).transpose()?;
+    let lane =
+        settings.lane.as_deref().map(|name| project.workspace.lane_for_run(name)).transpose()?;
     let run = RunId::owned_here();
     let machines = parallel::map("Probing for test binaries", wanted, |wanted| match *wanted {
         Some((binary, harness)) => ask(build, (binary, harness), &run, &project.workspace.root)

@@ -1,8 +1,9 @@
 //! Plans as JSON.
 
+use std::collections::BTreeMap;
 use std::io;
 
-use gpugate_capabilities::FormatVersion;
+use gpugate_capabilities::{Facts, FormatVersion};
 use gpugate_rules::{BinaryId, Bug, Place, Planned};
 use serde::Serialize;
 
@@ -10,13 +11,19 @@ use super::coverage::Coverage;
 use super::machines::PlanMachine;
 use super::matrix::{Matrix, word};
 use super::reasoning::{self, RuleExplanation};
+use super::unplanned::UnplannedTests;
 use crate::output;
 
 #[derive(Serialize)]
 struct PlanJson<'a> {
     format: FormatVersion,
     machines: Vec<&'a str>,
+    /// The facts that were assumed of built-in machines.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    assumed: BTreeMap<&'a str, &'a Facts>,
     tests: Vec<TestPlansJson<'a>>,
+    #[serde(flatten)]
+    unplanned: &'a UnplannedTests,
 }
 
 #[derive(Serialize)]
@@ -48,7 +55,7 @@ pub enum RuleSteps {
     Omit,
 }
 
-pub fn print(matrix: &Matrix<'_>, steps: RuleSteps) -> io::Result<()> {
+pub fn print(matrix: &Matrix<'_>, unplanned: &UnplannedTests, steps: RuleSteps) -> io::Result<()> {
     let test = |row: usize| {
         let test = &matrix.tests[row];
         let plans = matrix.row(row).map(|(machine, plan)| {
@@ -70,6 +77,8 @@ pub fn print(matrix: &Matrix<'_>, steps: RuleSteps) -> io::Result<()> {
     output::json(&PlanJson {
         format: FormatVersion,
         machines: matrix.machines.iter().map(PlanMachine::name).collect(),
+        assumed: matrix.machines.iter().filter_map(|it| Some((it.name(), it.assumed()?))).collect(),
+        unplanned,
         tests: (0..matrix.tests.len()).map(test).collect(),
     })
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use anyhow::{Result, bail, ensure};
-use gpugate_capabilities::{Machine, did_you_mean};
+use gpugate_capabilities::{Facts, Machine, did_you_mean};
 use gpugate_engine::{Workspace, read_machine_file};
 use gpugate_rules::Lane;
 
@@ -15,13 +15,22 @@ const HERE: &str = "here";
 pub enum PlanMachine {
     Here(Here),
     Saved(Lane),
+    /// With the software facts that were assumed of it.
+    BuiltIn(Lane, Facts),
 }
 
 impl PlanMachine {
     pub fn name(&self) -> &str {
         match self {
             Self::Here(_) => HERE,
-            Self::Saved(lane) => &lane.name,
+            Self::Saved(lane) | Self::BuiltIn(lane, _) => &lane.name,
+        }
+    }
+
+    pub fn assumed(&self) -> Option<&Facts> {
+        match self {
+            Self::BuiltIn(_, assumed) => assumed.iter().next().map(|_| assumed),
+            _ => None,
         }
     }
 
@@ -29,7 +38,7 @@ impl PlanMachine {
     pub fn seen_by(&self, binary: usize) -> &Machine {
         match self {
             Self::Here(here) => &here.machines[binary],
-            Self::Saved(lane) => &lane.machine,
+            Self::Saved(lane) | Self::BuiltIn(lane, _) => &lane.machine,
         }
     }
 }
@@ -39,6 +48,7 @@ impl PlanMachine {
 pub enum MachineChoice {
     Here,
     Saved(Box<Lane>),
+    BuiltIn(Box<Lane>),
 }
 
 /// The machines that `words` name and then the `lanes`, without repeats. The default is this one.
@@ -52,6 +62,10 @@ pub fn choose(
     for word in words {
         match word.as_str() {
             HERE => named.push(MachineChoice::Here),
+            _ if is_built_in(word, workspace)? => {
+                let lanes = find(word, workspace)?.into_iter();
+                named.extend(lanes.map(|lane| MachineChoice::BuiltIn(Box::new(lane))));
+            }
             _ => named.extend(find(word, workspace)?.into_iter().map(saved)),
         }
     }
@@ -59,13 +73,21 @@ pub fn choose(
     for choice in named.into_iter().chain(lanes.into_iter().map(saved)) {
         match &choice {
             _ if chosen.contains(&choice) => {}
-            MachineChoice::Saved(lane) if !names.insert(lane.name.clone()) => {
+            MachineChoice::Saved(lane) | MachineChoice::BuiltIn(lane)
+                if !names.insert(lane.name.clone()) =>
+            {
                 bail!("two different machines are named `{}`: rename one of the files", lane.name)
             }
             _ => chosen.push(choice),
         }
     }
     Ok(if chosen.is_empty() { vec![MachineChoice::Here] } else { chosen })
+}
+
+fn is_built_in(word: &str, workspace: &Workspace) -> Result<bool> {
+    let files = gpugate_engine::files_in(&workspace.machines(), "json")?;
+    let is_lane = files.iter().any(|file| file.file_stem() == Some(word.as_ref()));
+    Ok(!is_lane && Machine::builtin_names().any(|name| name == word))
 }
 
 /// The machines that one word names. A lane wins over a built-in machine of the same name.

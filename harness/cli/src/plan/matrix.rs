@@ -1,9 +1,10 @@
 //! The plans of tests on machines.
 
 use gpugate_capabilities::Names;
-use gpugate_rules::{Guards, Manifest, Plan, Planned, Planner, Reason, Rule, Test};
+use gpugate_rules::{BinaryId, Guards, Lane, Manifest, Plan, Planned, Planner, Reason, Rule, Test};
 
 use super::machines::PlanMachine;
+use crate::lane::BuiltSuite;
 use crate::parallel;
 
 /// A test, and its rules from source and from skiplists.
@@ -33,10 +34,11 @@ impl<'a> Matrix<'a> {
         tests: Vec<TestWithRules<'a>>,
         machines: Vec<PlanMachine>,
         names: &'a Names,
+        built: &BuiltSuite,
     ) -> Self {
         let matrix = Self { tests, machines, plans: Vec::new(), names };
         let plans = parallel::map("Planning for machines", &matrix.machines, |machine| {
-            matrix.tests.iter().map(|test| matrix.plan(test, machine)).collect()
+            matrix.tests.iter().map(|test| matrix.plan(test, machine, built)).collect()
         });
         Self { plans, ..matrix }
     }
@@ -50,7 +52,7 @@ impl<'a> Matrix<'a> {
         Planner { machine, names: self.names, harness }
     }
 
-    fn plan(&self, test: &TestWithRules<'_>, machine: &PlanMachine) -> Planned {
+    fn plan(&self, test: &TestWithRules<'_>, machine: &PlanMachine, built: &BuiltSuite) -> Planned {
         let (planner, rules) = (self.planner(test, machine), &test.rules);
         let (binary, name) = (&test.manifest.binary, test.definition.name.as_str());
         let plan = match machine {
@@ -60,11 +62,10 @@ impl<'a> Matrix<'a> {
                 guards.apply(plan, &planner, (binary, name), rules)
             }
             PlanMachine::Saved(lane) => match planner.plan(rules) {
-                Plan::Run(_) if lane.allows_body_skip(binary, name) => {
-                    Plan::Skip(Reason::new("its body called `skip!` when the lane was saved"))
-                }
+                run @ Plan::Run(_) => held_back_in(lane, (binary, name), built).unwrap_or(run),
                 plan => plan,
             },
+            PlanMachine::BuiltIn(..) => planner.plan(rules),
         };
         Planned::of(&plan, test.definition.ignored_under(rules))
     }
@@ -73,6 +74,30 @@ impl<'a> Matrix<'a> {
     pub fn row(&self, row: usize) -> impl Iterator<Item = (&PlanMachine, &Planned)> {
         self.machines.iter().zip(self.plans.iter().map(move |plans| &plans[row]))
     }
+}
+
+/// The plan of a test that the lane's machine could run, if its job does not or may not.
+fn held_back_in(
+    lane: &Lane,
+    (binary, name): (&BinaryId, &str),
+    built: &BuiltSuite,
+) -> Option<Plan> {
+    lane.suite.as_ref()?;
+    let skip = |why: &str| Some(Plan::Skip(Reason::new(format!("{why} when the lane was saved"))));
+    if lane.allows_body_skip(binary, name) {
+        return skip("its body called `skip!`");
+    }
+    if lane.lists(|suite| Some(&suite.filtered_out), binary, name) {
+        return skip("nextest's default filter left it out");
+    }
+    let has_it = lane.lists(|suite| Some(&suite.tests), binary, name)
+        && !lane.lists(|suite| Some(&suite.ignored), binary, name);
+    (!has_it && !built.is_built_alike(lane, binary)).then(|| {
+        Plan::Undecided(Reason::new(
+            "the lane lacks or ignores it, and is not known to have this build's packages and \
+             features",
+        ))
+    })
 }
 
 /// Every word that [`word`] gives.

@@ -1,5 +1,6 @@
 //! `gpugate plan`: what would run, here or on saved machines, and why.
 
+mod assumed;
 mod coverage;
 mod here;
 mod json;
@@ -7,20 +8,25 @@ pub mod machines;
 mod matrix;
 mod reasoning;
 mod show;
+mod unplanned;
 
+use std::collections::BTreeSet;
 use std::io::Write;
 
 use anyhow::{Result, ensure};
 use coverage::Coverage;
 use gpugate_capabilities::Wildcard;
+use gpugate_capabilities::probe::build_of;
 use gpugate_engine::{Error, lists};
 use gpugate_rules::{Manifest, Planned};
 use json::RuleSteps;
 use machines::{MachineChoice, PlanMachine};
 use matrix::{Matrix, TestWithRules};
+use unplanned::UnplannedTests;
 
 use crate::exit::Exit;
 use crate::inventory::{self, CargoSelection};
+use crate::lane::{self, BuiltSuite};
 use crate::output;
 use crate::project::Project;
 
@@ -29,12 +35,13 @@ Examples:
   gpugate plan                                 What a run here would do
   gpugate plan --machine t4 --machine orin     A matrix, of lanes or built-in machines
   gpugate plan --lanes managed::               Why these tests run or not, on every lane
-  gpugate plan --deny-uncovered                Fail on tests that no lane would run";
+  gpugate plan --deny-uncovered                Fail on tests that no lane would run
+  gpugate plan --update-lane h100 -F cuda      After tests were deleted or renamed";
 
 /// Show what would run, here or on saved machines, and why. Needs no GPU
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
-pub struct Args {
+pub struct PlanArgs {
     /// Show the whole reasoning for tests whose names hold this text; `*` matches anything
     filter: Option<String>,
     /// A lane, a built-in machine, a machine file, a folder of them, or `here` [default: here]
@@ -46,6 +53,11 @@ pub struct Args {
     /// Fail on tests that none of the machines would run [default machines: every lane]
     #[arg(long)]
     deny_uncovered: bool,
+    /// Replace this lane's list of tests by this build's, and keep its machine
+    #[arg(long, value_name = "NAME", conflicts_with_all = [
+        "filter", "machine", "lanes", "deny_uncovered", "json", "lib", "test",
+    ])]
+    update_lane: Vec<String>,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -53,10 +65,12 @@ pub struct Args {
     selection: CargoSelection,
 }
 
-pub fn run(args: Args, project: &Project) -> Result<Exit> {
+pub fn run(args: PlanArgs, project: &Project) -> Result<Exit> {
     let all_lanes = args.lanes || args.deny_uncovered && args.machine.is_empty();
     let lanes = if all_lanes { project.all_lanes()? } else { Vec::new() };
     let chosen = machines::choose(&args.machine, lanes, &project.workspace)?;
+    let updated = args.update_lane.iter().map(|name| project.workspace.lane(name));
+    let updated = updated.collect::<Result<Vec<_>, _>>()?;
     let skiplist = lists::load(&project.workspace)?;
     let build = inventory::build(project, &args.selection)?;
     let listed = build.binaries.iter().zip(build.manifests()?);
@@ -65,11 +79,11 @@ pub fn run(args: Args, project: &Project) -> Result<Exit> {
 
     let names = &project.workspace.config.conditions;
     let filter = args.filter.as_ref().map(|text| Wildcard::new(&format!("*{text}*")));
-    let (mut tests, mut wanted) = (Vec::new(), Vec::new());
+    let (mut tests, mut wanted, mut needed) = (Vec::new(), Vec::new(), BTreeSet::new());
     for (binary_index, (binary, manifest)) in binaries.into_iter().zip(&manifests).enumerate() {
         let rules =
             Vec::from_iter(manifest.tests.iter().map(|t| skiplist.rules(&manifest.binary, t)));
-        manifest.needed_facts(&rules, None, names).map_err(Error::Input)?;
+        needed.extend(manifest.needed_facts(&rules, None, names).map_err(Error::Input)?);
         let before = tests.len();
         let all = manifest.tests.iter().zip(rules);
         let all = all.filter(|(test, _)| filter.as_ref().is_none_or(|f| f.matches(&test.name)));
@@ -84,16 +98,37 @@ pub fn run(args: Args, project: &Project) -> Result<Exit> {
         "there is no test{} in the selected binaries: are the right packages and features chosen?",
         args.filter.as_ref().map(|text| format!(" with `{text}` in its name")).unwrap_or_default()
     );
+    let mut built = BuiltSuite::new(project, &args.selection, &build);
+    tests.iter().for_each(|test| built.add(&test.manifest.binary, &test.definition.name));
+    if !updated.is_empty() {
+        for test in tests.iter().filter(|it| it.definition.ignored_under(&it.rules).is_some()) {
+            built.add_ignored(&test.manifest.binary, &test.definition.name);
+        }
+        output::print(&lane::update_tests(updated, &built, project)?)?;
+        return Ok(Exit::Fine);
+    }
+
     let machine = |choice| match choice {
+        MachineChoice::BuiltIn(mut lane) => {
+            let profile = build_of(&build.binaries[0].path, &project.workspace.root);
+            let assumed = assumed::equip(&mut lane.machine, &needed, &profile);
+            Ok(PlanMachine::BuiltIn(*lane, assumed))
+        }
         MachineChoice::Saved(lane) => Ok(PlanMachine::Saved(*lane)),
         MachineChoice::Here => here::read(project, &build, &wanted).map(PlanMachine::Here),
     };
     let machines = chosen.into_iter().map(machine).collect::<Result<Vec<_>>>()?;
-    let matrix = Matrix::new(tests, machines, names);
+    let matrix = Matrix::new(tests, machines, names, &built);
+    let is_whole = filter.is_none() && !args.selection.lib && args.selection.test.is_empty();
+    let lanes = matrix.machines.iter().filter_map(|machine| match machine {
+        PlanMachine::Saved(lane) if args.deny_uncovered && is_whole => Some(lane),
+        _ => None,
+    });
+    let unplanned = UnplannedTests::find(lanes, &built);
 
     if args.json {
         let steps = if filter.is_some() { RuleSteps::Include } else { RuleSteps::Omit };
-        json::print(&matrix, steps)?;
+        json::print(&matrix, &unplanned, steps)?;
     } else {
         let out = &mut output::stdout();
         match (&filter, matrix.machines.len()) {
@@ -107,9 +142,11 @@ pub fn run(args: Args, project: &Project) -> Result<Exit> {
             let style = if args.deny_uncovered { output::BAD } else { output::WARN };
             show::coverage(out, &matrix, style)?;
         }
+        show::unplanned(out, &unplanned)?;
         out.flush()?;
     }
-    Ok(match args.deny_uncovered && !Coverage::Uncovered.rows(&matrix).is_empty() {
+    let is_covered = Coverage::Uncovered.rows(&matrix).is_empty() && unplanned.problems.is_empty();
+    Ok(match args.deny_uncovered && !is_covered {
         true => Exit::DoesNotHold,
         false => exit_here(&matrix),
     })

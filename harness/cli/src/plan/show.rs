@@ -9,10 +9,12 @@ use gpugate_rules::{Marker, Planned, Rule};
 use super::coverage::{self, Coverage};
 use super::machines::PlanMachine;
 use super::matrix::{Matrix, WORDS, why, word};
-use crate::output::{self, BAD, BOLD, GOOD, WARN, plain_line};
+use super::unplanned::UnplannedTests;
+use crate::output::{self, BAD, BOLD, DIM, GOOD, WARN, plain_line};
 use crate::words::{count, first_few};
 
 const MOST_REASONS: usize = 4;
+const MOST_ASSUMED: usize = 8;
 const MOST_SINGLES: usize = 10;
 
 pub fn style(plan: &Planned) -> Style {
@@ -53,15 +55,34 @@ pub fn totals(out: &mut impl Write, matrix: &Matrix<'_>) -> io::Result<()> {
         };
         let totals = Vec::from_iter(WORDS.into_iter().filter_map(total)).join(", ");
         writeln!(out, "{BOLD}{}{BOLD:#}: {totals}", plain_line(machine.name()))?;
-        lacks_facts |= matches!(machine, PlanMachine::Saved(_))
+        if let Some(assumed) = machine.assumed() {
+            let facts = assumed.iter().map(|(fact, reading)| format!("{fact} {reading}"));
+            writeln!(
+                out,
+                "  {DIM}assuming that {}{DIM:#}",
+                plain_line(&first_few(facts, MOST_ASSUMED))
+            )?;
+        }
+        lacks_facts |= !matches!(machine, PlanMachine::Here(_))
             && plans.iter().any(|p| matches!(p, Planned::Undecided(_)));
     }
     if lacks_facts {
         writeln!(
             out,
-            "An undecided test needs a fact that the saved machine lacks. On that machine, \
-             `gpugate run --save-lane NAME` reads every fact that the tests use."
+            "An undecided test, or a fact that it needs, is unknown to the saved machine. On that \
+             machine, `gpugate run --save-lane NAME` saves both. For a test that the lane's job \
+             builds, `gpugate plan --update-lane NAME` is enough."
         )?;
+    }
+    Ok(())
+}
+
+pub fn unplanned(out: &mut impl Write, found: &UnplannedTests) -> io::Result<()> {
+    for caveat in &found.caveats {
+        writeln!(out, "{WARN}note{WARN:#}: {}", plain_line(caveat))?;
+    }
+    for problem in &found.problems {
+        writeln!(out, "{BAD}problem{BAD:#}: {}", plain_line(problem))?;
     }
     Ok(())
 }

@@ -98,6 +98,11 @@ impl Column {
             }
             Some(_) => {}
         }
+        for caveat in seal.iter().flat_map(|seal| &seal.caveats) {
+            if !self.caveats.contains(caveat) {
+                self.caveats.push(caveat.clone());
+            }
+        }
         if let Some(line) = &run.cut_off {
             self.caveats.push(format!("{line}: the last line is cut off, and was left out"));
         }
@@ -118,7 +123,7 @@ impl Column {
             self.sickness.get_or_insert_with(|| format!("the GPU stack is {}", machine.stack));
         }
         for problem in &run.problems {
-            if problem.kind != ProblemKind::SharedProcessDied {
+            if matches!(problem.kind, ProblemKind::SickDevice | ProblemKind::FullDevice) {
                 self.sickness.get_or_insert_with(|| problem.text.clone());
             }
             self.add_problem(problem.to_string());

@@ -3,88 +3,57 @@
 mod arguments;
 mod cargo_test;
 mod dropped;
-mod lane;
 mod nextest;
 mod options;
+mod record;
+mod review;
 mod stage;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
-use std::time::SystemTime;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use arguments::{Arguments, Role};
 use cargo_test::CargoTest;
-use gpugate_capabilities::FormatVersion;
-use gpugate_engine::{RecordFile, RunFolder, RunId, lists};
-use gpugate_rules::{Guards, Harness, Lane, Planned, Planner, Record, SealRecord, StartRecord};
-use lane::{Reach, Saving};
+use gpugate_engine::{RunFolder, RunId, lists};
+use gpugate_rules::{Lane, Planned, Record, SealRecord};
 use nextest::Nextest;
 use nextest_metadata::NextestExitCode;
-pub use options::Args;
-use stage::{Selection, Stage, Variables};
+pub use options::RunArgs;
+use record::OpenRun;
+use review::Review;
+use stage::{RunVariables, Selection, Stage};
 
 use crate::exit::Exit;
 use crate::inventory::{self, cargo};
-use crate::process::{self, Failed};
+use crate::lane::{BrokenStack, LaneSaver};
 use crate::project::Project;
 use crate::records::{self, RunRecords};
-use crate::{output, report};
+use crate::{output, process, report};
 
-pub fn run(args: Args, manifest_path: Option<&Path>) -> Result<Exit> {
-    let arguments = Arguments::parse(args.for_nextest())?;
-    let project = Project::find(arguments.manifest_path().as_deref().or(manifest_path))?;
-    // All that can be refused is refused before anything builds.
-    project.require_package()?;
-    let lane = args.lane(&project).map(|name| project.workspace.lane(name)).transpose()?;
-    let saving = args.save_lane.as_deref().map(|name| Saving::prepare(name, &project, &arguments));
-    let saving = saving.transpose()?;
-    let has_nextest = arguments.has(Role::Archive) || inventory::nextest::is_installed();
-    let fallback = (!has_nextest).then(|| CargoTest::new(&arguments)).transpose()?;
-    lists::load(&project.workspace)?;
+pub fn run(args: RunArgs, manifest_path: Option<&Path>) -> Result<Exit> {
+    let arguments = Arguments::parse(args.for_nextest());
+    let named = arguments.as_ref().ok().and_then(Arguments::manifest_path);
+    let manifest_path = named.as_deref().or(manifest_path);
+    let prepared = arguments.and_then(|it| RunCommand::prepare(&args, it, manifest_path));
+    let (command, fallback) =
+        prepared.inspect_err(|error| record::refusal(manifest_path, args.lane_name(), error))?;
 
-    let id = RunId::owned_here();
-    let folder = RunFolder::of(&id)?;
-    let start = StartRecord {
-        format: FormatVersion,
-        run: id.id.clone(),
-        time: SystemTime::UNIX_EPOCH.elapsed().map_or(0, |time| time.as_secs()),
-        lane: args.save_lane.clone().or(lane.as_ref().map(|lane| lane.name.clone())),
-        shard: arguments.shard()?,
-    };
-    let path = RecordFile::path(&project.workspace.output(&project.settings), &id);
-    let file = RecordFile::open(&path)?;
-    process::outlive_interruptions()?;
-    file.append([Record::Start(start)])?;
-
-    let variables = args.variables(&project, &id);
-    let job = Job { project, arguments, lane, path };
-    let mut seal = SealRecord {
-        filtered: job.arguments.is_filtered(),
-        selected: None,
-        exit: 0,
-        complaints: Vec::new(),
-    };
-    let ended = job.test(fallback, folder.as_ref(), variables, &mut seal);
-    let ended = ended.and_then(|stage| {
-        folder.iter().try_for_each(gpugate_engine::finish_run)?;
-        Ok(stage)
-    });
-    let ended = ended.and_then(|stage| job.review(&stage, saving, &mut seal));
-    if let Err(error) = &ended {
-        let failed = error.downcast_ref::<Failed>().map(|it| process::exit_code(it.status));
-        seal.exit = process::interruption().or(failed).unwrap_or(2).into();
-        seal.complaints.push(error.to_string());
+    let RunCommand { arguments, record, .. } = &command;
+    let mut seal = record::blank_seal();
+    seal.filtered = arguments.is_filtered();
+    let reviewed = command.test_and_review(fallback, &mut seal);
+    if let Err(error) = &reviewed {
+        record::blame(&mut seal, error);
     }
     let exit = Exit::Code(seal.exit as u8);
-    file.append([Record::Seal(seal.clone())])?;
-    folder.iter().for_each(RunFolder::remove);
-    match ended {
+    record.seal(seal.clone())?;
+    match reviewed {
         Err(error) => output::error(&error),
         Ok(mut run) => {
             run.add(Record::Seal(seal));
             // nextest's machine-readable output has stdout to itself.
-            match job.arguments.values("message-format").any(|format| format != "human") {
+            match arguments.values("message-format").any(|format| format != "human") {
                 true => report::summarize(&mut output::stderr(), &run)?,
                 false => report::summarize(&mut output::stdout(), &run)?,
             }
@@ -93,21 +62,94 @@ pub fn run(args: Args, manifest_path: Option<&Path>) -> Result<Exit> {
     Ok(exit)
 }
 
-struct Job {
+struct RunCommand {
+    /// Its settings have the options applied.
     project: Project,
     arguments: Arguments,
     lane: Option<Lane>,
-    /// The record file.
-    path: PathBuf,
+    saver: Option<LaneSaver>,
+    record: OpenRun,
 }
 
-impl Job {
+impl RunCommand {
+    /// Refuses all that can be refused before anything builds, and then starts the run's record.
+    /// It also gives the way to run the tests where nextest is missing.
+    fn prepare(
+        args: &RunArgs,
+        arguments: Arguments,
+        manifest_path: Option<&Path>,
+    ) -> Result<(Self, Option<CargoTest>)> {
+        let mut project = Project::find(manifest_path)?;
+        project.require_package()?;
+        args.apply_to(&mut project.settings);
+        let (workspace, shard) = (&project.workspace, arguments.shard()?);
+        let lane = project.settings.lane.as_deref().map(|name| workspace.lane_for_run(name));
+        let lane = lane.transpose()?;
+        let saver = args.save_lane.as_deref().map(|name| {
+            ensure!(
+                arguments.is_whole() && shard.is_none(),
+                "--save-lane needs a run of every test: drop the filters, the targets and the partition"
+            );
+            LaneSaver::prepare(name, args.allow_no_gpu_tests, &project)
+        });
+        let saver = saver.transpose()?;
+        let has_nextest = arguments.has(Role::Archive) || inventory::nextest::is_installed();
+        let fallback = (!has_nextest).then(|| CargoTest::new(&arguments)).transpose()?;
+        lists::load(workspace)?;
+
+        // Saving a lane again must not quietly drop its check of which tests work.
+        let earlier = saver.as_ref().and_then(LaneSaver::earlier);
+        project.settings.activity |= lane.as_ref().or(earlier).is_some_and(Lane::watches_activity);
+        let lane_name = args.lane_name().or(project.settings.lane.clone());
+        process::outlive_interruptions()?;
+        let record = OpenRun::start(workspace, RunId::owned_here(), lane_name, shard)?;
+        Ok((Self { project, arguments, lane, saver, record }, fallback))
+    }
+
+    /// Runs the tests, looks for what fails a run whatever its runner says, and saves the lane if
+    /// nothing does.
+    fn test_and_review(
+        &self,
+        fallback: Option<CargoTest>,
+        seal: &mut SealRecord,
+    ) -> Result<RunRecords> {
+        let (project, arguments) = (&self.project, &self.arguments);
+        let folder = RunFolder::of(&self.record.id)?;
+        let variables = options::variables(project, &self.record.id);
+        let tested = self.test(fallback, folder.as_ref(), variables, seal).and_then(|stage| {
+            folder.iter().try_for_each(gpugate_engine::finish_run)?;
+            Ok(stage)
+        });
+        folder.iter().for_each(RunFolder::remove);
+        let (stage, mut run) = (tested?, self.read()?);
+
+        let review =
+            Review { project, arguments, lane: self.lane.as_ref(), stage: &stage, run: &run };
+        let built = review.built_suite(seal);
+        review.check(&built, seal);
+        run.add(Record::Seal(seal.clone()));
+        if seal.exit == 0 && !report::is_green(&run) {
+            seal.exit = 1;
+        }
+        match self.saver.as_ref().map(|it| (seal.exit == 0).then(|| it.save(project, &built, &run)))
+        {
+            None => {}
+            Some(None) => output::note("the lane is not saved, as the run is not green"),
+            Some(Some(Ok(path))) => output::note(&format!("saved the lane as {}", path.display())),
+            Some(Some(Err(error))) => {
+                seal.complaints.push(format!("the lane is not saved: {error:#}"));
+                seal.exit = if error.is::<BrokenStack>() { 3 } else { 1 };
+            }
+        }
+        Ok(run)
+    }
+
     /// Builds, selects and runs the tests.
     fn test(
         &self,
         fallback: Option<CargoTest>,
         folder: Option<&RunFolder>,
-        variables: Variables,
+        variables: RunVariables,
         seal: &mut SealRecord,
     ) -> Result<Stage> {
         let (project, arguments) = (&self.project, &self.arguments);
@@ -146,55 +188,8 @@ impl Job {
         Ok(selection.others_have_some || self.read()?.tests().any(is_skipped))
     }
 
-    /// Looks for what fails a run whatever its runner says, and saves the lane if nothing does.
-    fn review(
-        &self,
-        stage: &Stage,
-        saving: Option<Saving>,
-        seal: &mut SealRecord,
-    ) -> Result<RunRecords> {
-        let (project, arguments, mut run) = (&self.project, &self.arguments, self.read()?);
-        let reach = Reach::of(project, arguments, stage, &run);
-        if let Some(code) = process::interruption() {
-            seal.complaints.push("the run was interrupted".to_owned());
-            seal.exit = code.into();
-        } else {
-            if seal.exit == NextestExitCode::NO_TESTS_RUN {
-                seal.complaints.push("no test was selected, or only ignored ones".to_owned());
-            }
-            let is_whole = arguments.is_whole();
-            let lane = self.lane.as_ref().filter(|_| is_whole);
-            seal.complaints.extend(lane.and_then(|lane| lane::losses(lane, &reach, &run)));
-            if is_whole && seal.exit == 0 {
-                seal.complaints.extend(self.unmet_expectation(&run));
-            }
-            seal.complaints.extend(dropped::complaints(project, arguments, stage, &run));
-        }
-        run.add(Record::Seal(seal.clone()));
-        if seal.exit == 0 && !report::is_green(&run) {
-            seal.exit = 1;
-        }
-        match saving.map(|it| (seal.exit == 0).then(|| it.save(project, &reach, &run))) {
-            None => {}
-            Some(None) => output::note("the lane is not saved, as the run is not green"),
-            Some(Some(Ok(path))) => output::note(&format!("saved the lane as {}", path.display())),
-            Some(Some(Err(error))) => {
-                seal.complaints.push(format!("the lane is not saved: {error:#}"));
-                seal.exit = if error.is::<lane::BrokenStack>() { 3 } else { 1 };
-            }
-        }
-        Ok(run)
-    }
-
-    /// `GPUGATE_EXPECT` fails GPU tests, and so would say nothing of a build that has none.
-    fn unmet_expectation(&self, run: &RunRecords) -> Option<String> {
-        let (machine, names) = (run.machine.as_ref()?, &self.project.workspace.config.conditions);
-        let guards = Guards { expect: self.project.settings.expect.as_ref(), lane: None };
-        guards.unmet(&Planner { machine, names, harness: Harness::Gpugate })
-    }
-
     fn read(&self) -> Result<RunRecords> {
-        records::read_file(&self.path)?.pop().context("the run's records are gone")
+        records::read_file(&self.record.path)?.pop().context("the run's records are gone")
     }
 }
 

@@ -12,7 +12,7 @@ use crate::inventory::{Binary, Build, Flavour};
 use crate::wrap;
 
 /// What every process of a run is told.
-pub type Variables = Vec<(String, OsString)>;
+pub type RunVariables = Vec<(String, OsString)>;
 
 pub struct Stage {
     pub build: Build,
@@ -20,7 +20,7 @@ pub struct Stage {
     flavours: Vec<Flavour>,
     /// The binaries that will keep records of their tests.
     pub gated: BTreeSet<BinaryId>,
-    variables: Variables,
+    variables: RunVariables,
 }
 
 /// The tests that a run's filters and shard pick.
@@ -35,7 +35,11 @@ pub struct Selection {
 }
 
 impl Stage {
-    pub fn new(build: Build, folder: Option<&RunFolder>, mut variables: Variables) -> Result<Self> {
+    pub fn new(
+        build: Build,
+        folder: Option<&RunFolder>,
+        mut variables: RunVariables,
+    ) -> Result<Self> {
         let surveyed = build.each(|binary| {
             let flavour = Flavour::shared(&binary.path, folder)?;
             let needs_wrapping = flavour == Flavour::Libtest

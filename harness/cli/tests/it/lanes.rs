@@ -3,7 +3,7 @@
 use gpugate_rules::Lane;
 use gpugate_testkit::{Gpu, Library, Project, Ran, Runner, Scenario, Status};
 
-use crate::cli::{command, gpugate};
+use crate::cli::{command, gpugate, path_without_nextest};
 use crate::run::seal;
 
 const SUITE: &str = r#"
@@ -76,7 +76,7 @@ fn expect_fails_every_gpu_test_where_it_does_not_hold() {
 
     project.write("tests/gpu.rs", "gpugate::main!(); #[gpugate::test] fn host() {}");
     gpugate(&project, "run").exited(1).says("GPUGATE_EXPECT asks for");
-    gpugate(&project, "run host").exited(0);
+    gpugate(&project, "run host").exited(0).says("The filter picked no GPU test");
 }
 
 #[test]
@@ -120,8 +120,13 @@ fn a_lane_misses_whole_sets_of_tests() {
         lost.exited(1).says("every test of lanes-lost::extra, module `kernels` of lanes-lost::gpu");
         assert!(seal(&lost).complaints[0].ends_with("`gpugate run --save-lane h100`"));
     }
-    gpugate(&project, "run --lane h100 host").exited(0);
-    gpugate(&project, "run --lane h100 --test gpu").exited(0);
+    for filter in ["host", "--test gpu"] {
+        let lifted = "lane `h100` was not checked for lost tests";
+        gpugate(&project, &format!("run --lane h100 {filter}")).exited(0).says(lifted);
+        gpugate(&project, "report").exited(0).says(lifted);
+    }
+    let mut serial = command(&project, "run --lane h100 -- -- --test-threads=1");
+    project.output(serial.env("PATH", path_without_nextest())).exited(1).says("module `kernels`");
 
     let project = project.env("GPUGATE_LANE", "h100");
     gpugate(&project, "run").exited(1);
@@ -182,4 +187,132 @@ fn a_lane_is_saved_whole_or_not_at_all() {
     let project = project.on(&Scenario::h100().failing("cuInit", 803));
     save(&project, "", &[]).exited(100);
     save(&project, "-p lanes-member", &[]).exited(3).says("broken");
+}
+
+/// Three tests for the host, and two for the GPU behind a feature.
+const MOSTLY_HOST: &str = r#"gpugate::main!();
+#[gpugate::test] fn parses() {}
+#[gpugate::test] fn prints() {}
+#[gpugate::test] fn sorts() {}
+#[cfg(feature = "cuda")] #[gpugate::gpu_test] fn adds() {}
+#[cfg(feature = "cuda")] #[gpugate::gpu_test] fn copies() {}
+"#;
+
+fn saved_with_cuda(name: &str, source: &str) -> Project {
+    let project = project(name).file("tests/gpu.rs", source);
+    gpugate(&project, "run --save-lane h100 --features cuda").exited(0);
+    project
+}
+
+#[test]
+fn a_lanes_gpu_must_be_there_whatever_is_built() {
+    let project = saved_with_cuda("lanes-gpu", MOSTLY_HOST).on(&Scenario::no_gpu());
+    let missing = "lane `h100` has a GPU, and here the GPU stack is absent";
+    gpugate(&project, "run --lane h100").exited(1).says(missing);
+    gpugate(&project, "run --lane h100 parses").exited(1).says(missing);
+    nextest(&project, &[("GPUGATE_LANE", "h100")]).exited(104).says(missing);
+    gpugate(&project, "report").exited(1).says(missing);
+
+    // No binary is listed, so none can say what machine this is.
+    let nothing = "-- -E none() --no-tests=pass";
+    gpugate(&project, &format!("run --lane h100 {nothing}")).exited(1).says(missing);
+    let project = project.on(&Scenario::h100());
+    gpugate(&project, &format!("run --lane h100 {nothing}")).exited(0);
+}
+
+#[test]
+fn a_test_that_a_feature_drops_is_lost_and_one_that_was_deleted_is_not() {
+    let project = saved_with_cuda("lanes-single", MOSTLY_HOST);
+    gpugate(&project, "run --lane h100")
+        .exited(1)
+        .says("`adds` of lanes-single::gpu, `copies` of lanes-single::gpu")
+        .says("`gpugate plan --update-lane h100 --features=cuda`");
+    let edited =
+        MOSTLY_HOST.replace("fn adds", "fn sums").replace("#[gpugate::test] fn sorts", "//");
+    project.write("tests/gpu.rs", &edited);
+    gpugate(&project, "run --lane h100 --features cuda").exited(0);
+}
+
+#[test]
+fn a_lanes_tests_are_put_right_without_a_gpu() {
+    let hopper = "mod hopper { #[gpugate::gpu_test] fn sm_90_tma() {}
+        #[gpugate::gpu_test] fn sm_90_wgmma() {} }";
+    let project = saved_with_cuda("lanes-update", &format!("{MOSTLY_HOST}{hopper}"));
+    let machine = saved(&project).machine;
+    project.write("tests/gpu.rs", MOSTLY_HOST);
+    gpugate(&project, "run --lane h100 -F cuda").exited(1).says("module `hopper`");
+
+    let project = project.on(&Scenario::no_gpu());
+    gpugate(&project, "plan --update-lane h100 sorts").exited(2);
+    gpugate(&project, "plan --update-lane h100 -F cuda")
+        .exited(0)
+        .says("h100: 0 tests added, 2 removed: lanes-update::gpu hopper::sm_90_tma");
+    assert_eq!(saved(&project).machine, machine);
+    let project = project.on(&Scenario::h100());
+    gpugate(&project, "run --lane h100 -F cuda").exited(0);
+    gpugate(&project, "run --lane h100").exited(1).says("`adds`");
+}
+
+#[test]
+fn a_lane_permits_no_skip_that_it_cannot_decide_and_no_lost_device() {
+    let source = "gpugate::main!();\n#[gpugate::gpu_test(each_gpu)] fn on_each() {}\n";
+    let project = project("lanes-undecided").file("tests/gpu.rs", source).on(&Scenario::gpus(2));
+    gpugate(&project, "run --save-lane h100").exited(0);
+    let added = "#[gpugate::gpu_test(requires = \"tool('no-such-nvcc')\")] fn compiles() {}";
+    project.write("tests/gpu.rs", &format!("{source}{added}"));
+    let ran = gpugate(&project, "run --lane h100");
+    assert_eq!(failures(ran.exited(100).says("cannot tell whether it should run")), ["compiles"]);
+    gpugate(&project, "run --save-lane h100").exited(0);
+    gpugate(&project, "run --lane h100").exited(0);
+    let ran = nextest(&project, &[("GPUGATE_LANE", "h100"), ("CUDA_VISIBLE_DEVICES", "0")]);
+    assert_eq!(failures(ran.says("on 2 GPUs, but here it would have 1")), ["on_each"]);
+}
+
+#[test]
+fn a_lane_is_saved_only_where_a_gpu_test_ran_unless_that_is_meant() {
+    let project = project("lanes-idle").file("tests/gpu.rs", MOSTLY_HOST);
+    gpugate(&project, "run --save-lane h100").exited(1).says("--allow-no-gpu-tests");
+    assert!(!project.path("ci/machines/h100.json").exists());
+    gpugate(&project, "run --save-lane h100 -F cuda").exited(0);
+    gpugate(&project, "run --save-lane h100").exited(1).says("no GPU test ran");
+
+    let project = project.on(&Scenario::no_gpu());
+    gpugate(&project, "run --save-lane cpu -F cuda").exited(1).says("no GPU test ran");
+    gpugate(&project, "run --save-lane cpu -F cuda --allow-no-gpu-tests").exited(0);
+    gpugate(&project, "run --save-lane cpu -F cuda").exited(0);
+    gpugate(&project, "run --lane cpu -F cuda").exited(0);
+}
+
+#[test]
+fn a_lane_misses_its_skiplists() {
+    let project = project("lanes-lists").file("skiplists/gpu.toml", "");
+    gpugate(&project, "run --save-lane h100").exited(0);
+    std::fs::remove_dir_all(project.path("skiplists")).unwrap();
+    gpugate(&project, "run --lane h100").exited(2).says("was saved with skiplists");
+    nextest(&project, &[("GPUGATE_LANE", "h100")]).exited(104).says("was saved with skiplists");
+    gpugate(&project, "plan --update-lane h100").exited(0);
+    gpugate(&project, "run --lane h100").exited(0);
+}
+
+#[test]
+fn coverage_goes_by_what_a_lanes_job_builds() {
+    let project = saved_with_cuda("lanes-coverage", MOSTLY_HOST);
+    let deny = |options: &str| gpugate(&project, &format!("plan --deny-uncovered {options}"));
+    deny("-F cuda").exited(0).says("Covered: 5 tests");
+    deny("").exited(1).says("lane `h100` has tests that this build lacks");
+    deny("--json").exited(1).says("\"problems\"");
+
+    let new = "#[gpugate::gpu_test] fn new() {}";
+    let stub = "#[cfg(not(feature = \"cuda\"))] #[gpugate::test] fn stub() {}";
+    project.write("tests/gpu.rs", &format!("{MOSTLY_HOST}{new}"));
+    deny("-F cuda").exited(0).says("Covered: 6 tests");
+
+    project.write("tests/gpu.rs", &format!("{MOSTLY_HOST}{new}{stub}"));
+    gpugate(&project, "run --save-lane h100").exited(0);
+    deny("-F cuda").exited(1).says("No machine would run 2 tests").says("has fewer features");
+
+    project.write(".config/nextest.toml", "[profile.default]\ndefault-filter = '!test(adds)'\n");
+    gpugate(&project, "run --save-lane h100 -F cuda").exited(0);
+    deny("-F cuda").exited(1).says("nextest's default filter left it out");
+    gpugate(&project, "run --lane h100 -F cuda").exited(0).says("default filter left tests out");
 }

@@ -83,8 +83,8 @@ fn saved_machines_give_a_list_a_matrix_and_the_reasoning() {
 
     gpugate(&project, "plan --machine=h10").exited(2).says("unknown machine `h10`").says("h100");
     gpugate(&project, "plan --machine=t4 typo").exited(2).says("no test with `typo` in its name");
-    project.write("later.json", r#"{"format": 2}"#);
-    gpugate(&project, "plan --machine=later.json").exited(2).says("format version 2");
+    project.write("later.json", r#"{"format": 3}"#);
+    gpugate(&project, "plan --machine=later.json").exited(2).says("format version 3");
 }
 
 #[test]
@@ -130,4 +130,26 @@ fn plain_libtest_binaries_are_planned_by_their_skiplists() {
     };
     assert_eq!(words("plan --json"), ["run", "skip"]);
     assert_eq!(words("plan --json --machine=h100"), ["run", "run"]);
+}
+
+#[test]
+fn built_in_machines_are_assumed_to_have_the_software() {
+    let list = r#"[[require]]
+        tests = ['compiles']
+        requires = "lib.nvrtc >= 12.0 && lib.nvvm && tool('nvcc') && header('cuda.h') && build == debug"
+        [[require]]
+        tests = ['configured']
+        requires = "env('BACKEND')""#;
+    let project = Project::new("plan-assumed")
+        .file("tests/plain.rs", "#[test] fn compiles() {}\n#[test] fn configured() {}\n")
+        .file("skiplists/all.toml", list);
+    gpugate(&project, "plan --machine=t4")
+        .exited(0)
+        .says("t4: 1 run, 1 undecided")
+        .says("assuming that build is debug, header('cuda.h') is true, lib.nvrtc is 13.0");
+    let all: Json = gpugate(&project, "plan --machine=t4 --json").json();
+    assert_eq!(all["assumed"]["t4"]["tool('nvcc')"], true);
+
+    project.write("ci/machines/t4.json", &json!(Machine::builtin("t4")).to_string());
+    gpugate(&project, "plan --machine=t4").says("t4: 2 undecided").never_says("assuming");
 }

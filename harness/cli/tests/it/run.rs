@@ -5,7 +5,7 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use gpugate_rules::{Record, SealRecord, Verdict};
-use gpugate_testkit::{Project, Ran, Scenario};
+use gpugate_testkit::{Project, Ran, Runner, Scenario};
 
 use crate::cli::{command, gpugate, path_without_nextest};
 
@@ -111,6 +111,8 @@ fn bad_options_are_refused_before_anything_builds() {
     for (arguments, message) in [
         ("--threads-per-test 0", "--threads-per-test"),
         ("--iterations many", "--iterations"),
+        ("--sanitizer memchek", "a similar value exists: 'memcheck'"),
+        ("--save-lane h100 --sanitizer memcheck", "cannot be used with"),
         ("--lane h100", "unknown lane `h100`"),
         ("--save-lane ../h100", "a lane's name"),
         ("--save-lane h100 counts", "needs a run of every test"),
@@ -126,7 +128,72 @@ fn bad_options_are_refused_before_anything_builds() {
     project.output(outside.current_dir(project.runtime())).exited(2).says("no Cargo.toml");
     project.write("skiplists/a.toml", "[[skpi]]");
     gpugate(&project, "run").exited(2).says("skiplists/a.toml:1");
-    assert!(project.record_files().is_empty());
+}
+
+#[test]
+fn a_run_that_stops_early_is_the_last_run_and_is_red() {
+    let project = project("run-stopped");
+    let after_green = |stop: &dyn Fn() -> Ran, cause: &str| {
+        project.write("skiplists/a.toml", "");
+        gpugate(&project, "run counts").exited(0);
+        let stopped = stop();
+        let records = std::fs::read_to_string(&stopped.record_files[0]).unwrap();
+        assert!(!records.contains(project.path("").to_str().unwrap()), "{records}");
+        gpugate(&project, "report").exited(1).says(cause).says("Red");
+        stopped
+    };
+    let on_bad_list = |run: &dyn Fn() -> Ran| {
+        let spoil_and_run = || {
+            project.write("skiplists/a.toml", "[[skpi]]");
+            run()
+        };
+        after_green(&spoil_and_run, "skiplists/a.toml:1")
+    };
+    assert_eq!(seal(&on_bad_list(&|| gpugate(&project, "run"))).exit, 2);
+    Runner::BOTH.into_iter().for_each(|runner| drop(on_bad_list(&|| project.run(runner, &[]))));
+    after_green(&|| gpugate(&project, "run --lane h100"), "unknown lane `h100` in ci/machines");
+    let misspelt = || project.output(command(&project, "run").env("GPUGATE_EXPECT", "cdua"));
+    after_green(&misspelt, "did you mean `cuda`");
+}
+
+#[test]
+fn old_runs_are_deleted_from_the_default_folder_alone() {
+    let project = project("run-old");
+    let old = |folder: &str, age: u64| format!("{folder}/cargo-{age:016x}.jsonl");
+    for folder in ["target/gpugate", "mine"] {
+        let files = (1..=60).map(|age| (old(folder, age), age));
+        for (file, age) in files.chain([(format!("{folder}/baseline.jsonl"), 99)]) {
+            project.write(&file, "");
+            let time = std::time::SystemTime::now() - Duration::from_hours(age);
+            std::fs::File::open(project.path(&file)).unwrap().set_modified(time).unwrap();
+        }
+    }
+    let count = |folder| project.path(folder).read_dir().unwrap().count();
+    for folder in ["mine", "target/gpugate"] {
+        project.output(command(&project, "run counts").env("GPUGATE_OUTPUT", folder)).exited(0);
+        assert_eq!(count(folder), 62);
+    }
+    gpugate(&project, "run counts").exited(0);
+    project.run(Runner::Nextest, &["counts"]).exited(0);
+    project.run(Runner::CargoTest, &["counts"]).exited(0);
+    let exists = |file: &str| project.path(file).exists();
+    assert!(exists(&old("target/gpugate", 46)) && !exists(&old("target/gpugate", 47)));
+    assert!(exists("target/gpugate/baseline.jsonl"));
+    assert_eq!((count("target/gpugate"), count("mine")), (51, 62));
+}
+
+#[test]
+fn a_stress_run_that_stressed_nothing_is_red() {
+    let source = "gpugate::main!(); #[gpugate::gpu_test(thread_unsafe)] fn alone() {}
+        #[gpugate::gpu_test] fn shared() {}";
+    let project = Project::new("run-stress").test("gpu", source).on(&Scenario::h100());
+    let project = project.file("src/lib.rs", "#[test] fn plain() {}");
+    gpugate(&project, "run --threads-per-test 8").exited(0);
+    gpugate(&project, "run --threads-per-test 8 alone plain").exited(1).says("stressed nothing");
+    gpugate(&project, "run --iterations 3 --lib").exited(1).says("--iterations 3 stressed nothing");
+    let project = project.env("GPUGATE_THREADS_PER_TEST", "8");
+    gpugate(&project, "run plain").exited(1).says("every test ran as one copy");
+    gpugate(&project, "run plain --threads-per-test 1").exited(0);
 }
 
 #[test]

@@ -91,6 +91,9 @@ impl TestDriver {
                 run.settle_all(&if invocation.is_retry { request.alone() } else { request })
             }
         };
+        if let Plan::Run(plan) = &test.plan {
+            judgement.require_work(plan, run.measured.activity.as_ref());
+        }
         judgement.shorten();
         if let (Some(file), Some(peak), Verdict::Pass) =
             (&self.suite.peaks, run.peak, judgement.verdict)

@@ -2,6 +2,7 @@
 
 mod peaks;
 mod prepare;
+mod recording;
 mod shared_probe;
 mod store;
 mod suite;

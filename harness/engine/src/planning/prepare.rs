@@ -2,22 +2,22 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use gpugate_capabilities::driver::DeviceId;
 use gpugate_capabilities::probe::{self, Probe};
-use gpugate_capabilities::{Device, Fact, FormatVersion, Machine, Stack, Value};
+use gpugate_capabilities::{Device, Fact, Machine, Stack, Value};
 use gpugate_rules::{
-    ExpectedFailure, Failure, FreshReason, Guards, Harness, Manifest, Marker, Plan, PlanRecord,
-    Planned, Planner, Record, Rule, Stress, SuiteRecord, Test,
+    ExpectedFailure, Failure, FreshReason, Guards, Harness, Lane, Manifest, Marker, Plan, Planner,
+    Rule, Test,
 };
 
 use super::peaks::PeakFile;
-use super::shared_probe;
 use super::suite::{Nesting, PlannedSuite, PlannedTest, Suite, SuiteDevice, TestCounts};
+use super::{recording, shared_probe};
 use crate::error::{Error, Result};
 use crate::lease::queue::Slots;
-use crate::project::{RecordFile, Settings, Workers, Workspace};
+use crate::project::{Settings, Workers, Workspace};
 use crate::protocol::BuildStamp;
 use crate::run::{RunFolder, RunId};
 use crate::sanitizer::Sanitizer;
@@ -49,13 +49,30 @@ pub(crate) fn prepare(
     planning: &Planning<'_>,
     read_custom_facts: impl FnOnce(&Suite, &mut Machine, &BTreeSet<Fact>, Duration) -> Result<()>,
 ) -> Result<PlannedSuite> {
-    let Planning { manifest, nesting, recorded_in, folder, .. } = *planning;
-    let mut settings = Settings::from_env()?;
     let workspace = match std::env::var_os("NEXTEST_WORKSPACE_ROOT") {
         Some(root) => Workspace::at(root.into())?,
         None => Workspace::around(planning.package_folder)?,
     };
-    let skiplist = lists::for_binary(&workspace, manifest)?;
+    plan_in(&workspace, planning, read_custom_facts).inspect_err(|error| {
+        // `gpugate run` seals its own failures. Any other run would leave no trace of this one.
+        if let Some(run) = planning.recorded_in.filter(|_| !is_gpugate_run()) {
+            recording::failure(&workspace, run, &planning.manifest.binary, error);
+        }
+    })
+}
+
+fn is_gpugate_run() -> bool {
+    std::env::var_os(variable::RUN).is_some()
+}
+
+fn plan_in(
+    workspace: &Workspace,
+    planning: &Planning<'_>,
+    read_custom_facts: impl FnOnce(&Suite, &mut Machine, &BTreeSet<Fact>, Duration) -> Result<()>,
+) -> Result<PlannedSuite> {
+    let Planning { manifest, nesting, recorded_in, folder, .. } = *planning;
+    let mut settings = Settings::from_env()?;
+    let skiplist = lists::for_binary(workspace, manifest)?;
     let (binary, harness) = (&manifest.binary, manifest.harness);
     let mut rules = Vec::from_iter(manifest.tests.iter().map(|test| skiplist.rules(binary, test)));
     if nesting == Nesting::InsideTest {
@@ -69,14 +86,15 @@ pub(crate) fn prepare(
         };
         rules.iter_mut().for_each(|rules| rules.retain(|rule| !excuses(rule)));
     }
-    let lane = settings.lane.as_deref().map(|name| workspace.lane(name)).transpose()?;
+    let lane = settings.lane.as_deref().map(|name| workspace.lane_for_run(name)).transpose()?;
+    settings.activity |= lane.as_ref().is_some_and(Lane::watches_activity);
 
     let (names, expect) = (&workspace.config.conditions, settings.expect.as_ref());
     let mut needed = manifest.needed_facts(&rules, expect, names).map_err(Error::Input)?;
     let planner = Planner { machine: &Machine::new(Stack::Unprobed), names, harness };
     // `gpugate run` always records the stack, since that tells `skiplist update` whether a plain
     // test failed for want of a driver or because of a broken one.
-    if std::env::var_os(variable::RUN).is_some() || rules.iter().any(|it| planner.is_gpu_test(it)) {
+    if is_gpugate_run() || lane.is_some() || rules.iter().any(|it| planner.is_gpu_test(it)) {
         needed.insert(Fact::known("cuda"));
     }
     let probe = shared_probe::read(folder, &needed, settings.probe_timeout)?;
@@ -118,7 +136,7 @@ pub(crate) fn prepare(
     }
 
     // Only now, since a record file starts with the suite, and the facts' workers came before that.
-    suite.records = recorded_in.map(|run| RecordFile::path(&workspace.output(&settings), run));
+    suite.records = recorded_in.map(|run| workspace.new_record_file(run));
     // The tool follows a body's children by itself.
     let tool = settings.sanitizer.filter(|_| nesting == Nesting::TopLevel);
     suite.sanitizer = tool.map(Sanitizer::find).transpose()?;
@@ -164,9 +182,15 @@ pub(crate) fn prepare(
         return Err(Error::Input(format!("two tests are named `{}`", pair[0].name)));
     }
     suite.count(tests.iter().filter(|test| !test.is_listed_as_ignored()));
+    // If no test says that the GPU is missing, the binary must. `gpugate run` says so once for all.
+    let fails = |test: &PlannedTest| test.ignored.is_none() && matches!(test.plan, Plan::Refuse(_));
+    let is_said = is_gpugate_run() || tests.iter().any(fails);
+    if let Some(text) = guards.missing_gpu(&machine).filter(|_| !is_said) {
+        return Err(Error::Input(text));
+    }
     let planned = PlannedSuite { suite, tests };
     if let Some(run) = recorded_in {
-        record(&planned, run, settings.lane, machine)?;
+        recording::plans(&planned, run, settings.lane, machine)?;
     }
     Ok(planned)
 }
@@ -209,30 +233,4 @@ fn describe_devices(probe: &Probe, workers: &Workers) -> Vec<SuiteDevice> {
         SuiteDevice { id, label: probe.machine.device_label(index), slots, has_nvml }
     };
     probe.ids.iter().enumerate().map(describe).collect()
-}
-
-/// nextest starts no process for a skipped test, so skips are recorded here or nowhere.
-fn record(
-    planned: &PlannedSuite,
-    run: &RunId,
-    lane: Option<String>,
-    machine: Machine,
-) -> Result<()> {
-    let Suite { binary, records: Some(path), .. } = &planned.suite else { return Ok(()) };
-    let (copies, iterations) =
-        (planned.suite.threads_per_test.get(), planned.suite.iterations.get());
-    let first = Record::Suite(SuiteRecord {
-        format: FormatVersion,
-        run: run.id.clone(),
-        time: SystemTime::UNIX_EPOCH.elapsed().map_or(0, |time| time.as_secs()),
-        binary: binary.clone(),
-        lane,
-        machine,
-        stress: (copies > 1 || iterations > 1).then_some(Stress { copies, iterations }),
-    });
-    let plans = planned.tests.iter().map(|test| {
-        let plan = Planned::of(&test.plan, test.ignored.as_deref());
-        Record::Plan(PlanRecord { binary: binary.clone(), test: test.name.clone(), plan })
-    });
-    RecordFile::open(path)?.append([first].into_iter().chain(plans))
 }

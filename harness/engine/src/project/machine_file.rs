@@ -2,17 +2,17 @@
 
 use std::path::Path;
 
-use gpugate_capabilities::{FormatVersion, Stack};
-use gpugate_rules::Lane;
+use gpugate_capabilities::Stack;
+use gpugate_rules::{Lane, LaneFormat};
 use serde::Deserialize;
 
 use crate::{Error, Result, TextFile};
 
 /// Read first, so that a later format is refused as such, whatever else has changed in it.
 #[derive(Deserialize)]
-struct Versioned {
+struct LaneVersion {
     #[serde(rename = "format")]
-    _format: FormatVersion,
+    _format: LaneFormat,
 }
 
 /// The machine that `gpugate probe --json` or `gpugate run --save-lane` saved at `path`.
@@ -20,7 +20,7 @@ pub fn read_machine_file(path: &Path, root: &Path) -> Result<Lane> {
     let source = TextFile::read(path, root)?;
     let text = source.text.trim_start_matches('\u{feff}');
     let refuse = |why: String| Error::Input(format!("{}: {why}", source.name));
-    let lane: Lane = serde_json::from_str::<Versioned>(text)
+    let lane: Lane = serde_json::from_str::<LaneVersion>(text)
         .and_then(|_| serde_json::from_str(text))
         .map_err(|error| refuse(format!("not a machine file that can be used: {error}")))?;
     if (lane.machine.stack == Stack::Usable) == lane.machine.devices.is_empty() {

@@ -8,10 +8,14 @@ use gpugate_rules::Lane;
 use serde::Deserialize;
 
 use super::machine_file::read_machine_file;
+use super::old_runs;
+use super::record_file::RecordFile;
 use super::settings::Settings;
 use super::text_file::TextFile;
 use crate::error::{Context, Error, Result};
 use crate::files::files_in;
+use crate::run::RunId;
+use crate::variable;
 
 /// `.config/gpugate.toml`. Paths are relative to the workspace root.
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -129,8 +133,24 @@ impl Workspace {
     /// The folder of records. A relative `GPUGATE_OUTPUT` starts at the root, as each package's
     /// tests run in a folder of their own.
     pub fn output(&self, settings: &Settings) -> PathBuf {
-        let chosen = settings.output.as_ref().or(self.config.paths.output.as_ref());
-        chosen.map_or_else(|| self.usual_output(), |folder| self.root.join(folder))
+        self.named_output(settings.output.as_deref()).unwrap_or_else(|| self.usual_output())
+    }
+
+    /// The record file for a run that is beginning, in the folder that `GPUGATE_OUTPUT` names or
+    /// else the usual one. Old runs are cleared from the default folder, and from no other.
+    pub fn new_record_file(&self, run: &RunId) -> PathBuf {
+        // Not through `Settings`, since a run that stops on a bad setting is recorded too.
+        let variable = variable::read(variable::OUTPUT, str::parse::<PathBuf>).ok().flatten();
+        let folder = self.named_output(variable.as_deref()).unwrap_or_else(|| {
+            let folder = self.usual_output();
+            old_runs::remove(&folder, run);
+            folder
+        });
+        RecordFile::path(&folder, run)
+    }
+
+    fn named_output(&self, by_variable: Option<&Path>) -> Option<PathBuf> {
+        by_variable.or(self.config.paths.output.as_deref()).map(|path| self.root.join(path))
     }
 
     /// gpugate's own folder in cargo's target folder.
@@ -150,6 +170,22 @@ impl Workspace {
         files.iter().map(|path| read_machine_file(path, &self.root)).collect()
     }
 
+    /// The lane of this name, for a run that is held to it. Without the skiplists that it was saved
+    /// with, plain tests would lose their requirements, and pass on a machine that meets none.
+    pub fn lane_for_run(&self, name: &str) -> Result<Lane> {
+        let lane = self.lane(name)?;
+        let had_skiplists = lane.suite.as_ref().is_some_and(|suite| suite.has_skiplists);
+        if had_skiplists && self.skiplist_files()?.is_empty() {
+            return Err(Error::Input(format!(
+                "lane `{name}` was saved with skiplists, and there are none in {}. Is that folder \
+                 missing from this checkout? If they were deleted on purpose, run `gpugate plan \
+                 --update-lane {name}`",
+                TextFile::name_of(&self.skiplists(), &self.root)
+            )));
+        }
+        Ok(lane)
+    }
+
     /// The lane of this name.
     pub fn lane(&self, name: &str) -> Result<Lane> {
         let files = files_in(&self.machines(), "json")?;
@@ -164,6 +200,7 @@ impl Workspace {
             true => format!("save it with `gpugate run --save-lane {name}`"),
             false => did_you_mean(name, &names),
         };
-        Err(Error::Input(format!("unknown lane `{name}` in {}: {hint}", self.machines().display())))
+        let folder = TextFile::name_of(&self.machines(), &self.root);
+        Err(Error::Input(format!("unknown lane `{name}` in {folder}: {hint}")))
     }
 }

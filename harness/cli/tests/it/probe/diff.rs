@@ -51,8 +51,8 @@ fn lost_devices_and_peers_are_shown() {
 
 #[test]
 fn a_file_that_is_no_machine_is_bad_input() {
-    let later = saved(Scenario::no_gpu()).replace("\"format\": 1", "\"format\": 2");
-    for (file, cause) in [("{", "line 1"), (&later, "format version 2")] {
+    let later = saved(Scenario::no_gpu()).replace("\"format\": 1", "\"format\": 3");
+    for (file, cause) in [("{", "line 1"), (&later, "format version 3")] {
         let ran = diff(file, Scenario::no_gpu(), &[]);
         ran.exited(2);
         assert_has(&ran.stderr, &["saved.json", cause]);
