@@ -1,5 +1,6 @@
 //! The `gpugate` command.
 
+mod arguments;
 mod exit;
 mod facts;
 mod failure;
@@ -60,8 +61,11 @@ enum Command {
 
 fn main() -> ExitCode {
     gpugate_engine::serve_if_asked();
-    // `wrap` starts once for each test, and so skips the parser when it can.
     let words = Vec::from_iter(std::env::args_os().skip(1));
+    if let Some(code) = inventory::doctests::serve_if_asked(&words) {
+        return code;
+    }
+    // `wrap` starts once for each test, and so skips the parser when it can.
     let cli = match &words[..] {
         [name, first, ..] if name == "wrap" && !first.as_encoded_bytes().starts_with(b"-") => {
             let command = Command::Wrap(wrap::Args { words: words[1..].into() });

@@ -1,5 +1,6 @@
 //! Starting other programs, and stopping them when this one is told to stop.
 
+use std::env::consts::EXE_EXTENSION;
 use std::fmt;
 use std::path::Path;
 use std::process::{Command, ExitStatus, Stdio};
@@ -30,6 +31,16 @@ pub fn outlive_interruptions() -> Result<()> {
 /// The exit code that a shell would give for the signal that this process got, if it got one.
 pub fn interruption() -> Option<u8> {
     Some(SIGNAL.load(Ordering::SeqCst) as u8).filter(|signal| *signal != 0).map(|s| 128 + s)
+}
+
+/// Whether there is a program at this path, or on the `PATH` if it is a bare name.
+pub fn is_installed(program: &Path) -> bool {
+    let exists = |file: &Path| file.is_file() || file.with_added_extension(EXE_EXTENSION).is_file();
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    match program.components().count() {
+        1 => std::env::split_paths(&path).any(|folder| exists(&folder.join(program))),
+        _ => exists(program),
+    }
 }
 
 fn supervise(command: Command, outputs: Outputs, captured: &mut Captured) -> Result<ExitStatus> {

@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use gpugate_rules::BinaryId;
+
 /// Something that a person must mend. Each says what, where and, if it can, how.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -24,6 +26,30 @@ pub enum Error {
         value: String,
         /// What is wrong with it.
         problem: String,
+    },
+    /// A test binary that knows nothing of gpugate failed when it was asked for its tests.
+    #[error(
+        "{binary} {ended} when asked to list its tests:\n{output}\nIf it cannot even start without \
+         a GPU, skip it whole: add a `[[require]]` with `binary = \"{binary}\"`, `tests = [\"*\"]` \
+         and `gpus = 1`"
+    )]
+    ListingFailed {
+        /// The binary.
+        binary: BinaryId,
+        /// How it ended.
+        ended: String,
+        /// What it printed on standard error.
+        output: String,
+    },
+    /// A custom harness printed something other than a list of tests.
+    #[error(
+        "{binary} does not list its tests as nextest asks of a custom harness: it printed {line:?}"
+    )]
+    NotAListing {
+        /// The binary.
+        binary: BinaryId,
+        /// The first line that names no test.
+        line: String,
     },
     /// A file or a marker says something that cannot be used.
     #[error("{0}")]

@@ -21,6 +21,7 @@ mod probing;
 mod project;
 pub mod protocol;
 mod run;
+mod run_path;
 mod sanitizer;
 mod scheduler;
 mod session;
@@ -31,18 +32,22 @@ mod wire;
 
 pub use console::{Captured, Console, print};
 pub use error::{Context, Error, Result};
-pub use execution::{CustomFact, ExecRequest, Execution, Executor, LibtestBinary};
+pub use execution::{
+    CustomFact, Doctest, Doctests, ExecRequest, Execution, Executor, ForeignBinary, ForeignKind,
+    RustdocCall, is_unlisted, unlisted_manifest,
+};
 pub use files::{digest, files_in, replace_file};
 pub use keeper::finish_run;
 pub use lease::{Lease, MemorySeen};
 pub use libtest::untagged;
 pub use planning::{MachineView, Nesting, Suite};
-pub use probing::prober;
+pub use probing::{prober, prober_for};
 pub use project::{
     BuiltFrom, Isolation, RecordFile, Settings, TextFile, Workspace, crate_of, read_machine_file,
     sources_of,
 };
 pub use run::{RunFolder, RunId, runtime_folder};
+pub use run_path::RunPath;
 pub use session::{Executors, FAILURE, TestBinary, or_failure, run_as_client, run_test_binary};
 pub use supervisor::{Stop, Stopwatch, Supervisor};
 

@@ -17,16 +17,22 @@ use crate::sys::{self, Channel, Outputs, Wiring};
 /// A prober whose children may each take `limit`. The program must call
 /// [`serve_if_asked`](crate::serve_if_asked) first thing.
 pub fn prober(limit: Duration) -> Prober {
-    Prober { launcher: Box::new(ThisProgram), limit }
+    prober_for(|_| (), limit)
 }
 
-struct ThisProgram;
+/// Like [`prober`], for what another program sees. `imitate` gives each child that one's surroundings.
+pub fn prober_for(imitate: impl Fn(&mut Command) + 'static, limit: Duration) -> Prober {
+    Prober { launcher: Box::new(ThisProgram(imitate)), limit }
+}
 
-impl Launcher for ThisProgram {
+struct ThisProgram<F>(F);
+
+impl<F: Fn(&mut Command)> Launcher for ThisProgram<F> {
     fn launch(&self, question: &Question) -> io::Result<Box<dyn ProbeChild>> {
         let mut command = Command::new(std::env::current_exe()?);
         // Drivers and stubs print, and one stray line would end nextest's listing.
         command.arg(Role::Probe.flag()).stdout(Stdio::null()).stderr(Stdio::null());
+        self.0(&mut command);
         match question {
             Question::UnmaskedCuda => command.env_remove(MASK),
             Question::Trial(device) => command.env(MASK, device.mask_entry()),

@@ -1,6 +1,6 @@
 //! What cargo says of a workspace, and building test binaries with cargo alone.
 
-use std::ffi::OsString;
+use std::env::consts::DLL_EXTENSION;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -8,7 +8,10 @@ use anyhow::{Context, Result};
 use nextest_metadata::RustTestBinaryKind;
 use serde::Deserialize;
 
-use super::{Binary, Build, Target, TargetRunner, scratch};
+use super::binary::{Binary, TestTarget};
+use super::build::{Build, scratch};
+use super::cargo_config::CargoConfig;
+use crate::arguments::Arguments;
 use crate::process::{capture, capture_aloud};
 use crate::project::Project;
 
@@ -19,6 +22,8 @@ pub const JSON: &str = "--message-format=json-render-diagnostics";
 #[derive(Debug, Deserialize)]
 pub struct Metadata {
     pub workspace_root: PathBuf,
+    target_directory: PathBuf,
+    build_directory: Option<PathBuf>,
     pub packages: Vec<Package>,
 }
 
@@ -35,17 +40,22 @@ pub struct CargoTarget {
     pub name: String,
     kind: Vec<String>,
     pub src_path: PathBuf,
+    #[serde(default)]
+    doctest: bool,
+}
+
+/// What cargo says that it has built.
+#[derive(Default)]
+pub(super) struct CargoOutput {
+    pub artifacts: Vec<Artifact>,
+    /// The folders that build scripts have added to the linker's search.
+    linked_folders: Vec<PathBuf>,
 }
 
 #[derive(Deserialize)]
 #[serde(tag = "reason", rename_all = "kebab-case")]
-enum Message {
-    CompilerArtifact {
-        package_id: String,
-        target: CargoTarget,
-        profile: Profile,
-        executable: Option<PathBuf>,
-    },
+enum CargoMessage {
+    CompilerArtifact(Artifact),
     BuildScriptExecuted {
         linked_paths: Vec<String>,
     },
@@ -54,8 +64,18 @@ enum Message {
 }
 
 #[derive(Deserialize)]
-struct Profile {
-    test: bool,
+pub(super) struct Artifact {
+    pub package_id: String,
+    pub target: CargoTarget,
+    pub profile: ArtifactProfile,
+    pub features: Vec<String>,
+    filenames: Vec<PathBuf>,
+    pub executable: Option<PathBuf>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct ArtifactProfile {
+    pub test: bool,
 }
 
 impl Metadata {
@@ -71,6 +91,16 @@ impl Metadata {
         let found = self.packages.iter().find(|package| package.id == id);
         found.with_context(|| format!("{id} is not a package of this workspace"))
     }
+
+    /// The packages of these binaries that cargo would run doctests for.
+    pub(super) fn with_doctests(&self, binaries: &[Binary]) -> Vec<String> {
+        let is_built =
+            |package: &&Package| binaries.iter().any(|it| it.target.package_id == package.id);
+        let built = self.packages.iter().filter(is_built);
+        let documented =
+            built.filter(|package| package.targets.iter().any(|target| target.doctest));
+        documented.map(|package| package.name.clone()).collect()
+    }
 }
 
 impl Package {
@@ -78,14 +108,24 @@ impl Package {
         self.manifest_path.parent().expect("a manifest is in a folder")
     }
 
-    pub fn target(&self, target: &CargoTarget) -> Target {
+    pub fn target(&self, target: &CargoTarget) -> TestTarget {
         // To nextest, every sort of library is a `lib`.
         let kind = match target.kind.first() {
             Some(kind) if !kind.ends_with("lib") => RustTestBinaryKind::new(kind.clone()),
             _ => RustTestBinaryKind::LIB,
         };
-        let (package, name) = (self.name.clone(), target.name.clone());
-        Target { package, kind, name, folder: self.folder().to_owned() }
+        let (package, package_id, name) = (self.name.clone(), self.id.clone(), target.name.clone());
+        TestTarget { package, package_id, kind, name, folder: self.folder().to_owned() }
+    }
+
+    pub(super) fn library(&self) -> Option<TestTarget> {
+        self.targets.iter().map(|target| self.target(target)).find(TestTarget::is_library)
+    }
+}
+
+impl CargoTarget {
+    pub(super) fn is_example(&self) -> bool {
+        self.kind == ["example"]
     }
 }
 
@@ -97,49 +137,72 @@ pub fn command(project: &Project, subcommand: &str) -> Command {
     command
 }
 
-pub fn build(project: &Project, arguments: &[OsString], triple: Option<&str>) -> Result<Build> {
+/// The command that builds the tests.
+pub(super) fn build_command(project: &Project, arguments: &Arguments) -> Command {
     let mut cargo = command(project, "test");
-    cargo.args(["--no-run", JSON]).args(arguments);
-    let stdout = capture_aloud(cargo).context("cannot build the tests")?;
+    cargo.args(["--no-run", JSON]).args(arguments.for_cargo_test());
+    cargo
+}
+
+pub fn build(project: &Project, arguments: &Arguments) -> Result<Build> {
+    let config = CargoConfig::read(arguments.values("target").last(), arguments)?;
+    let stdout =
+        capture_aloud(build_command(project, arguments)).context("cannot build the tests")?;
+    let built = CargoOutput::read(&stdout);
     let metadata = Metadata::of(project)?;
-    let (mut binaries, mut libraries) = (Vec::new(), Vec::<PathBuf>::new());
-    for message in messages(&stdout) {
-        match message {
-            Message::CompilerArtifact { package_id, target, profile, executable: Some(path) }
-                if profile.test =>
-            {
-                binaries
-                    .push(Binary { target: metadata.package(&package_id)?.target(&target), path })
-            }
-            Message::BuildScriptExecuted { linked_paths } => {
-                let folder = |path: &String| path.split_once('=').map_or(&**path, |p| p.1).into();
-                libraries.extend(linked_paths.iter().map(folder));
-            }
-            _ => {}
+    let (mut binaries, mut libraries) = (Vec::new(), built.linked_folders);
+
+    // Like cargo, this takes only those inside the build, as a toolkit's stubs are often among them.
+    let named = arguments.values("target-dir").last().map(std::path::absolute).transpose()?;
+    let outputs =
+        [named.as_ref(), Some(&metadata.target_directory), metadata.build_directory.as_ref()];
+    libraries.retain(|folder| outputs.iter().flatten().any(|output| folder.starts_with(output)));
+    for artifact in built.artifacts {
+        let is_shared = |file: &&PathBuf| file.extension().is_some_and(|it| it == DLL_EXTENSION);
+        let shared = artifact.filenames.iter().filter(is_shared);
+        let shared = shared.filter(|_| artifact.target.kind != ["proc-macro"]);
+        libraries.extend(shared.filter_map(|file| Some(file.parent()?.to_owned())));
+        if let Some(path) = artifact.executable.filter(|_| artifact.profile.test) {
+            let target = metadata.package(&artifact.package_id)?.target(&artifact.target);
+            libraries.extend(
+                profile_folders(&path).filter(|it| !libraries.contains(it)).collect::<Vec<_>>(),
+            );
+            binaries.push(Binary { target, path });
         }
     }
-    // As cargo does, since a toolkit's folder of stubs is often among the others.
-    libraries.retain(|folder| {
-        let mut outputs = binaries.iter().filter_map(|binary| binary.path.ancestors().nth(2));
-        outputs.any(|output| folder.starts_with(output))
-    });
     let mut rustc = Command::new(std::env::var_os("RUSTC").unwrap_or("rustc".into()));
-    rustc.args(["--print", "target-libdir"]);
-    let standard = capture(rustc)?;
-    libraries.push(String::from_utf8_lossy(&standard).trim().into());
-    Build::new(binaries, TargetRunner::find(triple)?, libraries, scratch()?)
+    rustc
+        .args(["--print", "target-libdir"])
+        .args(arguments.values("target").last().map(|it| format!("--target={it}")));
+    libraries.push(String::from_utf8_lossy(&capture(rustc)?).trim().into());
+    let mut build = Build::new(binaries, (config, arguments), libraries, scratch()?)?;
+    build.doctests_left_out = metadata.with_doctests(&build.binaries);
+    Ok(build)
 }
 
-/// The test binary that cargo's JSON messages end with.
-pub fn last_test_binary(stdout: &[u8]) -> Option<PathBuf> {
-    let binary = |message| match message {
-        Message::CompilerArtifact { profile, executable, .. } if profile.test => executable,
-        _ => None,
-    };
-    messages(stdout).filter_map(binary).last()
+/// The folder of a test binary's profile, such as `target/debug`, and the `deps` in it.
+fn profile_folders(binary: &Path) -> impl Iterator<Item = PathBuf> {
+    // Cargo's new layout is PROFILE/build/PACKAGE/HASH/out, and the old one PROFILE/deps.
+    let is_new_layout = binary.parent().is_some_and(|folder| folder.ends_with("out"));
+    let profile = binary.ancestors().nth(if is_new_layout { 5 } else { 2 });
+    profile.into_iter().flat_map(|profile| [profile.join("deps"), profile.to_owned()])
 }
 
-/// A procedural macro may print lines of its own among cargo's.
-fn messages(stdout: &[u8]) -> impl Iterator<Item = Message> {
-    stdout.split(|byte| *byte == b'\n').flat_map(serde_json::from_slice)
+impl CargoOutput {
+    pub fn read(stdout: &[u8]) -> Self {
+        let mut output = Self::default();
+        // A procedural macro may print lines of its own among cargo's.
+        for message in stdout.split(|byte| *byte == b'\n').flat_map(serde_json::from_slice) {
+            match message {
+                CargoMessage::CompilerArtifact(artifact) => output.artifacts.push(artifact),
+                CargoMessage::BuildScriptExecuted { linked_paths } => {
+                    let folder =
+                        |path: &String| path.split_once('=').map_or(&**path, |p| p.1).into();
+                    output.linked_folders.extend(linked_paths.iter().map(folder));
+                }
+                CargoMessage::Other => {}
+            }
+        }
+        output
+    }
 }

@@ -3,6 +3,14 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
+use anyhow::Result;
+
+use super::build::Build;
+use super::extras::Extras;
+use super::{cargo, nextest};
+use crate::arguments::Arguments;
+use crate::project::Project;
+
 /// Which test binaries to build, in cargo's words.
 #[derive(Debug, Default, clap::Args)]
 #[command(about = None, next_help_heading = "Test binaries")]
@@ -22,6 +30,8 @@ pub struct CargoSelection {
     /// Only this test target
     #[arg(long, value_name = "NAME")]
     pub test: Vec<String>,
+    #[command(flatten)]
+    pub extras: Extras,
     /// Features to turn on
     #[arg(short = 'F', long)]
     pub features: Vec<String>,
@@ -46,7 +56,18 @@ pub struct CargoSelection {
 }
 
 impl CargoSelection {
-    /// The same, as arguments for cargo or nextest.
+    /// The selected test binaries.
+    pub fn build(&self, project: &Project) -> Result<Build> {
+        let arguments = Arguments::parse(self.arguments())?;
+        if self.archive_file.is_some() {
+            return Ok(nextest::build(project, &arguments, &self.extras)?.0);
+        }
+        let mut build = cargo::build(project, &arguments)?;
+        self.extras.add_to(&mut build, project)?;
+        Ok(build)
+    }
+
+    /// The same without the extras, as arguments for nextest.
     pub fn arguments(&self) -> Vec<OsString> {
         let switches = [
             ("--workspace", self.workspace),

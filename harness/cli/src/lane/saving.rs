@@ -4,13 +4,14 @@ use std::mem::discriminant;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
+use gpugate_capabilities::probe::Prober;
 use gpugate_capabilities::{Machine, Size, Stack};
 use gpugate_engine::read_machine_file;
 use gpugate_rules::{Activity, BinaryId, Lane, LaneSuite, ResultRecord, TestSet, Verdict};
 
 use super::built::{BuiltSuite, contains, insert};
 use super::functions::function_of;
-use crate::probe::whole_catalogue;
+use crate::probe::whole_catalogue_by;
 use crate::project::Project;
 use crate::records::RunRecords;
 use crate::user_file::StagedFile;
@@ -54,8 +55,14 @@ impl LaneSaver {
 
     /// Writes the lane after a green run, and gives its file. What the run could not see of the
     /// suite stays as it was.
-    pub fn save(&self, project: &Project, built: &BuiltSuite, run: &RunRecords) -> Result<&Path> {
-        let machine = self.machine(project, built, run)?;
+    pub fn save(
+        &self,
+        project: &Project,
+        prober: &Prober,
+        built: &BuiltSuite,
+        run: &RunRecords,
+    ) -> Result<&Path> {
+        let machine = self.machine(prober, built, run)?;
         self.require_gpu_test(built, run)?;
         let mut lane = match self.earlier.clone() {
             Some(earlier) => Lane { machine, ..earlier },
@@ -94,8 +101,8 @@ impl LaneSaver {
     }
 
     /// Every fact that this process can read, and those that the test binaries read.
-    fn machine(&self, project: &Project, built: &BuiltSuite, run: &RunRecords) -> Result<Machine> {
-        let mut machine = whole_catalogue(project.settings.probe_timeout).machine;
+    fn machine(&self, prober: &Prober, built: &BuiltSuite, run: &RunRecords) -> Result<Machine> {
+        let mut machine = whole_catalogue_by(prober).machine;
         if let Some(seen) = &run.machine {
             // The tests' view counts, and cargo may have given them another mask or library path.
             let gist = |machine: &Machine| (discriminant(&machine.stack), machine.devices.len());

@@ -13,7 +13,7 @@ mod unplanned;
 use std::collections::BTreeSet;
 use std::io::Write;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, anyhow, ensure};
 use coverage::Coverage;
 use gpugate_capabilities::Wildcard;
 use gpugate_capabilities::probe::build_of;
@@ -25,7 +25,7 @@ use matrix::{Matrix, TestWithRules};
 use unplanned::UnplannedTests;
 
 use crate::exit::Exit;
-use crate::inventory::{self, CargoSelection};
+use crate::inventory::{CargoSelection, dropped};
 use crate::lane::{self, BuiltSuite};
 use crate::output;
 use crate::project::Project;
@@ -72,7 +72,9 @@ pub fn run(args: PlanArgs, project: &Project) -> Result<Exit> {
     let updated = args.update_lane.iter().map(|name| project.workspace.lane(name));
     let updated = updated.collect::<Result<Vec<_>, _>>()?;
     let skiplist = lists::load(&project.workspace)?;
-    let build = inventory::build(project, &args.selection)?;
+    let build = args.selection.build(project)?;
+    let dropped = dropped::complaints(project, &build);
+    dropped.iter().for_each(|complaint| output::error(&anyhow!("{complaint}")));
     let listed = build.binaries.iter().zip(build.manifests()?);
     let (binaries, manifests): (Vec<_>, Vec<Manifest>) =
         listed.filter_map(|(binary, manifest)| Some((binary, manifest?))).unzip();
@@ -110,7 +112,7 @@ pub fn run(args: PlanArgs, project: &Project) -> Result<Exit> {
 
     let machine = |choice| match choice {
         MachineChoice::BuiltIn(mut lane) => {
-            let profile = build_of(&build.binaries[0].path, &project.workspace.root);
+            let profile = build_of(&build.binaries[0].program(), &project.workspace.root);
             let assumed = assumed::equip(&mut lane.machine, &needed, &profile);
             Ok(PlanMachine::BuiltIn(*lane, assumed))
         }
@@ -146,7 +148,7 @@ pub fn run(args: PlanArgs, project: &Project) -> Result<Exit> {
         out.flush()?;
     }
     let is_covered = Coverage::Uncovered.rows(&matrix).is_empty() && unplanned.problems.is_empty();
-    Ok(match args.deny_uncovered && !is_covered {
+    Ok(match args.deny_uncovered && !is_covered || !dropped.is_empty() {
         true => Exit::DoesNotHold,
         false => exit_here(&matrix),
     })

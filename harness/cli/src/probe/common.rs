@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use gpugate_capabilities::probe::Probe;
+use gpugate_capabilities::probe::{Probe, Prober};
 use gpugate_capabilities::{Fact, Machine, Reading, Stack, catalogue};
 use gpugate_engine::prober;
 
@@ -10,8 +10,13 @@ use crate::exit::Exit;
 
 /// Reads every fact that takes no argument.
 pub fn whole_catalogue(timeout: Duration) -> Probe {
-    let mut probe = prober(timeout).run();
-    prober(timeout).read_facts(&mut probe, &Vec::from_iter(catalogue::all().filter_map(Fact::of)));
+    whole_catalogue_by(&prober(timeout))
+}
+
+/// The same, as this prober sees the machine.
+pub fn whole_catalogue_by(prober: &Prober) -> Probe {
+    let mut probe = prober.run();
+    prober.read_facts(&mut probe, &Vec::from_iter(catalogue::all().filter_map(Fact::of)));
     probe
 }
 

@@ -10,7 +10,7 @@ mod overview;
 use std::path::PathBuf;
 
 use anyhow::Result;
-pub use common::{broken_notice, cell, unless_broken, whole_catalogue};
+pub use common::{broken_notice, cell, unless_broken, whole_catalogue, whole_catalogue_by};
 use gpugate_engine::read_machine_file;
 
 use crate::exit::Exit;

@@ -7,14 +7,13 @@ use anyhow::{Result, bail};
 use gpugate_engine::untagged;
 use gpugate_engine::variable;
 
-use super::arguments::{Arguments, Role};
 use super::stage::{Selection, Stage};
-use crate::inventory::cargo;
+use crate::arguments::{Arguments, OptionRole};
+use crate::inventory::{Flavour, cargo};
 use crate::project::Project;
 
 /// nextest's arguments, in the words of cargo and libtest.
 pub struct CargoTest {
-    pub build: Vec<OsString>,
     libtest: Vec<OsString>,
     is_filtered: bool,
     fails_fast: bool,
@@ -22,18 +21,18 @@ pub struct CargoTest {
 
 impl CargoTest {
     pub fn new(arguments: &Arguments) -> Result<Self> {
-        let (mut build, mut libtest) = (Vec::new(), Vec::new());
+        let mut libtest = Vec::new();
         for option in &arguments.options {
             let value = option.value.as_ref().and_then(|value| value.to_str());
             match (option.name.as_str(), option.role) {
-                ("cargo-profile", _) => build.push(option.spelt("profile")),
-                ("build-jobs", _) => build.push(option.spelt("jobs")),
-                ("cargo-quiet", _) => build.push(option.spelt("quiet")),
-                ("cargo-verbose", _) => build.push(option.spelt("verbose")),
-                (name, Role::Package | Role::Target | Role::Build | Role::Everywhere) => {
-                    build.push(option.spelt(name));
-                }
-                ("fail-fast" | "ff" | "no-fail-fast" | "nff", _) | (_, Role::Place) => {}
+                (
+                    _,
+                    OptionRole::Package
+                    | OptionRole::Target
+                    | OptionRole::Build
+                    | OptionRole::Everywhere,
+                ) => {}
+                ("fail-fast" | "ff" | "no-fail-fast" | "nff", _) | (_, OptionRole::Place) => {}
                 ("test-threads" | "jobs", _) => libtest.push(option.spelt("test-threads")),
                 ("no-capture" | "nocapture", _) => libtest.push(option.spelt("nocapture")),
                 ("run-ignored", _) if value == Some("all") => {
@@ -49,7 +48,7 @@ impl CargoTest {
         }
         libtest.extend(arguments.libtest.iter().cloned());
         let fails_fast = arguments.is_given("fail-fast") || arguments.is_given("ff");
-        Ok(Self { build, libtest, is_filtered: arguments.is_filtered(), fails_fast })
+        Ok(Self { libtest, is_filtered: arguments.is_filtered(), fails_fast })
     }
 
     /// Asks each gated binary which tests the arguments pick, through `gpugate wrap` since a
@@ -70,10 +69,18 @@ impl CargoTest {
         Ok(Selection { tests, is_filtered: self.is_filtered, others_have_some: false })
     }
 
-    pub fn run(&self, project: &Project, stage: &Stage) -> Command {
-        let mut command = cargo::command(project, "test");
-        command.args(&self.build).args((!self.fails_fast).then_some("--no-fail-fast"));
-        stage.enlist(command.arg("--").args(&self.libtest));
-        command
+    /// The commands that run the tests: cargo's, and one for each example and set of doctests.
+    pub fn run(&self, project: &Project, stage: &Stage) -> Result<Vec<Command>> {
+        let mut cargo = cargo::command(project, "test");
+        cargo.args(stage.build.arguments.for_cargo_test()).args(&stage.runner_option);
+        cargo.args((!self.fails_fast).then_some("--no-fail-fast"));
+        stage.enlist(cargo.arg("--").args(&self.libtest));
+        let mut commands = vec![cargo];
+        for binary in stage.binaries(Flavour::Description) {
+            let mut command = stage.build.wrapped_command(&stage.build.behind_runner(binary))?;
+            stage.enlist(&mut command).args(&self.libtest).env_remove(variable::RUNNER);
+            commands.push(command);
+        }
+        Ok(commands)
     }
 }

@@ -1,8 +1,6 @@
 //! `gpugate run`: runs the tests as one sealed run, and sums it up.
 
-mod arguments;
 mod cargo_test;
-mod dropped;
 mod nextest;
 mod options;
 mod record;
@@ -13,7 +11,6 @@ use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
-use arguments::{Arguments, Role};
 use cargo_test::CargoTest;
 use gpugate_engine::{RunFolder, RunId, lists};
 use gpugate_rules::{Lane, Planned, Record, SealRecord};
@@ -22,10 +19,11 @@ use nextest_metadata::NextestExitCode;
 pub use options::RunArgs;
 use record::OpenRun;
 use review::Review;
-use stage::{RunVariables, Selection, Stage};
+use stage::{RunVariables, Selection, Stage, TestRunner};
 
+use crate::arguments::{Arguments, OptionRole};
 use crate::exit::Exit;
-use crate::inventory::{self, cargo};
+use crate::inventory::{self, Extras, cargo};
 use crate::lane::{BrokenStack, LaneSaver};
 use crate::project::Project;
 use crate::records::{self, RunRecords};
@@ -53,7 +51,7 @@ pub fn run(args: RunArgs, manifest_path: Option<&Path>) -> Result<Exit> {
         Ok(mut run) => {
             run.add(Record::Seal(seal));
             // nextest's machine-readable output has stdout to itself.
-            match arguments.values("message-format").any(|format| format != "human") {
+            match arguments.prints_for_programs() {
                 true => report::summarize(&mut output::stderr(), &run)?,
                 false => report::summarize(&mut output::stdout(), &run)?,
             }
@@ -66,6 +64,7 @@ struct RunCommand {
     /// Its settings have the options applied.
     project: Project,
     arguments: Arguments,
+    extras: Extras,
     lane: Option<Lane>,
     saver: Option<LaneSaver>,
     record: OpenRun,
@@ -93,7 +92,7 @@ impl RunCommand {
             LaneSaver::prepare(name, args.allow_no_gpu_tests, &project)
         });
         let saver = saver.transpose()?;
-        let has_nextest = arguments.has(Role::Archive) || inventory::nextest::is_installed();
+        let has_nextest = arguments.has(OptionRole::Archive) || inventory::nextest::is_installed();
         let fallback = (!has_nextest).then(|| CargoTest::new(&arguments)).transpose()?;
         lists::load(workspace)?;
 
@@ -103,7 +102,7 @@ impl RunCommand {
         let lane_name = args.lane_name().or(project.settings.lane.clone());
         process::outlive_interruptions()?;
         let record = OpenRun::start(workspace, RunId::owned_here(), lane_name, shard)?;
-        Ok((Self { project, arguments, lane, saver, record }, fallback))
+        Ok((Self { project, arguments, extras: args.extras(), lane, saver, record }, fallback))
     }
 
     /// Runs the tests, looks for what fails a run whatever its runner says, and saves the lane if
@@ -131,7 +130,11 @@ impl RunCommand {
         if seal.exit == 0 && !report::is_green(&run) {
             seal.exit = 1;
         }
-        match self.saver.as_ref().map(|it| (seal.exit == 0).then(|| it.save(project, &built, &run)))
+        let prober = stage.build.prober(project.settings.probe_timeout);
+        match self
+            .saver
+            .as_ref()
+            .map(|it| (seal.exit == 0).then(|| it.save(project, &prober, &built, &run)))
         {
             None => {}
             Some(None) => output::note("the lane is not saved, as the run is not green"),
@@ -155,26 +158,23 @@ impl RunCommand {
         let (project, arguments) = (&self.project, &self.arguments);
         if let Some(cargo_test) = fallback {
             output::note("cargo-nextest is not on the PATH, so the tests run under `cargo test`");
-            let triple = arguments.values("target").last();
-            let stage =
-                Stage::new(cargo::build(project, &cargo_test.build, triple)?, folder, variables)?;
+            let mut build = cargo::build(project, arguments)?;
+            self.extras.add_to(&mut build, project)?;
+            let stage = Stage::new(build, TestRunner::CargoTest, folder, variables)?;
             let selection = cargo_test.select(&stage)?;
             let is_empty = !self.accounts_for_something(&selection)?;
-            execute(cargo_test.run(project, &stage), &stage, selection, seal)?;
+            execute(cargo_test.run(project, &stage)?, &stage, selection, seal)?;
             if is_empty && seal.exit == 0 && self.read()?.tests().all(|t| t.2.results.is_empty()) {
                 seal.exit = NextestExitCode::NO_TESTS_RUN;
             }
             return Ok(stage);
         }
-        let roles = [Role::Package, Role::Target, Role::Build, Role::Archive, Role::Everywhere];
-        let (build, reuse) = match arguments.has(Role::Archive) {
-            true => inventory::nextest::unpack(project, &arguments.words(&roles))?,
-            false => inventory::nextest::build(project, &arguments.words(&roles))?,
-        };
-        let stage = Stage::new(build, folder, variables)?;
+        let (build, reuse) = inventory::nextest::build(project, arguments, &self.extras)?;
+        let stage = Stage::new(build, TestRunner::Nextest, folder, variables)?;
         let nextest = Nextest::new(&stage, arguments, reuse)?;
         let selection = nextest.select()?;
-        execute(nextest.run(self.accounts_for_something(&selection)?), &stage, selection, seal)?;
+        let command = nextest.run(self.accounts_for_something(&selection)?);
+        execute(vec![command], &stage, selection, seal)?;
         Ok(stage)
     }
 
@@ -194,13 +194,15 @@ impl RunCommand {
 }
 
 fn execute(
-    runner: Command,
+    commands: Vec<Command>,
     stage: &Stage,
     mut selection: Selection,
     seal: &mut SealRecord,
 ) -> Result<()> {
     selection.tests.retain(|binary, _| stage.gated.contains(binary));
     (seal.filtered, seal.selected) = (selection.is_filtered, Some(selection.tests));
-    seal.exit = process::exit_code(process::wait_for(runner)?).into();
+    for command in commands {
+        seal.exit = seal.exit.max(process::exit_code(process::wait_for(command)?).into());
+    }
     Ok(())
 }

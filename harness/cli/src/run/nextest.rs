@@ -8,24 +8,28 @@ use gpugate_engine::untagged;
 use gpugate_rules::BinaryId;
 use nextest_metadata::{FilterMatch, MismatchReason, RustTestSuiteStatusSummary, TestListSummary};
 
-use super::arguments::{Arguments, Role};
 use super::stage::{Selection, Stage};
-use crate::inventory::nextest::{self, Reuse};
+use crate::arguments::{Arguments, OptionRole};
+use crate::inventory::nextest::{self, ReuseArguments};
 use crate::parallel;
 use crate::process::capture;
 
 /// Settings that the project's own outrank. Going on after a failure gives every test a result,
-/// which the skiplist commands need.
-const DEFAULTS: &str = "[profile.default]\nfail-fast = false\n";
+/// which the skiplist commands need. An older nextest does not name the run while it lists.
+const DEFAULTS: &str = "nextest-version = \"0.9.138\"\n[profile.default]\nfail-fast = false\n";
 
 pub struct Nextest<'a> {
     stage: &'a Stage,
     arguments: &'a Arguments,
-    reuse: Reuse,
+    reuse: ReuseArguments,
 }
 
 impl<'a> Nextest<'a> {
-    pub fn new(stage: &'a Stage, arguments: &'a Arguments, mut reuse: Reuse) -> Result<Self> {
+    pub fn new(
+        stage: &'a Stage,
+        arguments: &'a Arguments,
+        mut reuse: ReuseArguments,
+    ) -> Result<Self> {
         let file = stage.build.scratch.path().join("nextest.toml");
         std::fs::write(&file, format!("{DEFAULTS}{}", crate::init::EXCLUSIVE_OVERRIDE))?;
         let mut setting = OsString::from("--tool-config-file=gpugate:");
@@ -34,10 +38,17 @@ impl<'a> Nextest<'a> {
         Ok(Self { stage, arguments, reuse })
     }
 
-    fn command(&self, subcommand: &str, roles: &[Role], extra: &[&str]) -> Command {
+    fn command(&self, subcommand: &str, roles: &[OptionRole], extra: &[&str]) -> Command {
         let mut command = nextest::command(subcommand);
-        let roles = [roles, &[Role::Everywhere, Role::List, Role::Filter]].concat();
-        command.args(self.arguments.words(&roles)).args(&self.reuse).args(extra);
+        let roles = [
+            roles,
+            &[OptionRole::Everywhere, OptionRole::Settings, OptionRole::List, OptionRole::Filter],
+        ]
+        .concat();
+        // Of two runners nextest takes the first, and cargo the last. Ours is both.
+        let runner = &self.stage.runner_option;
+        command.args(runner).args(self.arguments.words(&roles)).args(runner);
+        command.args(&self.reuse).args(extra);
         self.stage.enlist(command.arg("--").args(&self.arguments.libtest));
         command
     }
@@ -93,6 +104,6 @@ impl<'a> Nextest<'a> {
         let is_settled =
             self.arguments.is_given("no-tests") || std::env::var_os("NEXTEST_NO_TESTS").is_some();
         let extra: &[&str] = if is_fine && !is_settled { &["--no-tests=pass"] } else { &[] };
-        self.command("run", &[Role::Run], extra)
+        self.command("run", &[OptionRole::Run], extra)
     }
 }

@@ -10,13 +10,14 @@ use gpugate_rules::SanitizerTool;
 use gpugate_rules::notation::MAX_THREADS;
 
 use super::stage::RunVariables;
-use crate::inventory::CargoSelection;
+use crate::inventory::{CargoSelection, Extras};
 use crate::project::Project;
 
 const EXAMPLES: &str = "\
 Examples:
   gpugate run
   gpugate run --features cuda managed       Only tests with `managed` in their names
+  gpugate run --doc --examples              Doctests and examples too
   gpugate run --threads-per-test 8 --iterations 20
   gpugate run --activity                    Which tests did no work on the GPU
   gpugate run --sanitizer memcheck
@@ -68,6 +69,10 @@ fn sanitizer_tools() -> impl TypedValueParser<Value = SanitizerTool> {
 impl RunArgs {
     pub(super) fn for_nextest(&self) -> Vec<OsString> {
         [self.selection.arguments(), self.filters.clone(), self.nextest.clone()].concat()
+    }
+
+    pub(super) fn extras(&self) -> Extras {
+        self.selection.extras.clone()
     }
 
     /// Overrides the settings that variables gave.

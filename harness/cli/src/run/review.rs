@@ -4,14 +4,12 @@
 use std::borrow::Cow;
 
 use gpugate_capabilities::{Machine, Stack};
-use gpugate_engine::prober;
 use gpugate_rules::{Guards, Harness, Lane, Planned, Planner, SealRecord};
 use nextest_metadata::NextestExitCode;
 
-use super::arguments::Arguments;
-use super::dropped;
 use super::stage::Stage;
-use crate::inventory::CargoSelection;
+use crate::arguments::Arguments;
+use crate::inventory::{CargoSelection, dropped};
 use crate::lane::{self, BuiltSuite};
 use crate::process;
 use crate::project::Project;
@@ -39,8 +37,8 @@ impl Review<'_> {
         }
         self.check_machine(seal);
         self.check_lane_tests(built, seal);
-        let (project, arguments) = (self.project, self.arguments);
-        seal.complaints.extend(dropped::complaints(project, arguments, self.stage, self.run));
+        seal.complaints.extend(dropped::complaints(self.project, &self.stage.build));
+        seal.caveats.extend(self.stage.caveats(self.run));
     }
 
     /// The guards fail GPU tests, and so would say nothing of a build that has none.
@@ -58,13 +56,13 @@ impl Review<'_> {
         }
     }
 
-    /// The machine as the test binaries saw it, or else as this process does.
+    /// The machine as the test binaries saw it, or else as they would.
     fn machine(&self) -> Cow<'_, Machine> {
         let seen = self.run.machine.as_ref().filter(|machine| machine.stack != Stack::Unprobed);
         seen.map(Cow::Borrowed).unwrap_or_else(|| {
             let (settings, config) = (&self.project.settings, &self.project.workspace.config);
             let facts = settings.expect.iter().flat_map(|expect| expect.facts(&config.conditions));
-            let prober = prober(settings.probe_timeout);
+            let prober = self.stage.build.prober(settings.probe_timeout);
             let mut probe = prober.run();
             prober.read_facts(&mut probe, &Vec::from_iter(facts));
             Cow::Owned(probe.machine)

@@ -3,8 +3,11 @@
 #![cfg(target_os = "linux")]
 
 mod cli;
+mod dropped;
 mod fleet;
 mod init;
+mod installs;
+mod kinds;
 mod lanes;
 mod layout;
 mod manual;

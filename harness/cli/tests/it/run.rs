@@ -298,31 +298,6 @@ fn an_archive_runs_in_shards_with_no_cargo() {
 }
 
 #[test]
-fn tests_that_the_harness_drops_fail_the_run() {
-    let macros = "use proc_macro::TokenStream;
-        #[proc_macro_attribute]
-        pub fn test(_: TokenStream, item: TokenStream) -> TokenStream {
-            format!(\"#[::core::prelude::v1::test] {item}\").parse().unwrap()
-        }";
-    let manifest = "[package]\nname = 'runtime'\nedition = '2024'\n[lib]\nproc-macro = true\n";
-    let source = |attribute: &str| {
-        format!(
-            "gpugate::main!();\n#[gpugate::test]\nfn kept() {{}}\n{attribute}\n#[runtime::test]\nfn lost() {{}}\n"
-        )
-    };
-    let project = Project::new("run-dropped")
-        .manifest("runtime = { path = 'runtime' }\n")
-        .file("runtime/Cargo.toml", manifest)
-        .file("runtime/src/lib.rs", macros)
-        .test("gpu", &source(""));
-    gpugate(&project, "run").exited(1).says("run-dropped::gpu never runs `lost`,");
-    project.write("tests/gpu.rs", &source("#[cfg(windows)]"));
-    gpugate(&project, "run").exited(0).never_says("could not be checked");
-    project.write("tests/gpu.rs", &source("").replace("runtime::test", "gpugate::test"));
-    gpugate(&project, "run").exited(0).says("2 passed").never_says("checking whether");
-}
-
-#[test]
 fn unit_tests_in_src_run_or_fail_but_never_vanish() {
     let source = "#[cfg(test)]\ngpugate::main!();\n#[cfg(test)]\nmod tests {
         #[gpugate::gpu_test]\nfn unit(gpu: gpugate::Gpu) { assert!(gpu.memory() > 0) }\n}";

@@ -128,7 +128,7 @@ fn all_else_starts_as_before_and_behind_the_users_runner() {
         .test("gpu", &format!("gpugate::main!(); #[gpugate::test] fn ours() {{ {behind} }}"));
     let cargo =
         |arguments: &str| project.output(project.command(env!("CARGO")).args(arguments.split(' ')));
-    let expected = "3 passed, 1 skipped";
+    let expected = "4 passed, 1 skipped";
 
     project.set_runner(&["env", "BEHIND=my runner"]);
     let ran = gpugate(&project, "run -- -- --skip b");
@@ -151,4 +151,145 @@ fn all_else_starts_as_before_and_behind_the_users_runner() {
         .exited(0)
         .says("1 passed, 1 skipped");
     gpugate(&project, "wrap no-such-program").exited(2).says("cannot start no-such-program");
+}
+
+#[test]
+fn what_a_plain_test_does_to_its_output_decides_nothing() {
+    let source = r#"
+        extern "C" fn flood() { println!("{}", "noise\n".repeat(5_000)) }
+        #[test] fn floods_at_exit() { unsafe { libc::atexit(flood) }; }
+        #[test] fn redirects() { unsafe { libc::dup2(libc::open(c"/dev/null".as_ptr(), 1), 1) }; }
+        #[test] fn imitates() {
+            println!("test result: ok. 1 passed; 0 failed; 0 ignored");
+            std::process::exit(0)
+        }
+        #[used] #[unsafe(link_section = ".init_array")]
+        static FIRST: extern "C" fn() = { extern "C" fn first() { eprintln!("set-up") } first };"#;
+    let project = Project::new("wrap-output").file("tests/plain.rs", source);
+    let ran = gpugate(&project, "run -- --success-output=immediate");
+    ran.exited(100).says("Red: 1 failed, 2 passed").says("set-up").never_says("--logfile");
+    assert_eq!(verdicts(&ran)["imitates"], Verdict::Fail);
+}
+
+#[test]
+fn without_nextest_unnamed_tests_share_a_process_as_they_did() {
+    let source = r#"
+        fn hold() {
+            std::fs::File::create_new("held").expect("another test holds it");
+            std::thread::sleep(std::time::Duration::from_millis(50));
+            std::fs::remove_file("held").unwrap();
+            std::fs::create_dir_all(format!("pids/{}", std::process::id())).unwrap();
+        }
+        macro_rules! tests { ($($name:ident)*) => {$(#[test] #[serial_test::serial] fn $name() { hold() })*} }
+        tests!(a b c d e f);
+        #[test] fn fails() { panic!("wrong sum") }
+        #[test] fn known() { panic!("old bug") }"#;
+    let project = Project::new("wrap-serial")
+        .manifest("serial_test = { version = '3', default-features = false }\n")
+        .file("tests/plain.rs", source)
+        .file(
+            "skiplists/a.toml",
+            "[[xfail]]\ntests = 'known'\nbug = 'FIXTURE-1'\nmatches = 'old bug'",
+        )
+        .env("PATH", path_without_nextest());
+    let ran = gpugate(&project, "run -- -j6");
+    ran.exited(101).says("1 failed, 1 failed as expected, 6 passed").says("wrong sum");
+    assert_eq!(project.path("pids").read_dir().unwrap().count(), 1);
+}
+
+const BEHIND: &str =
+    r#"#[test] fn alone() { panic!("it ran behind {:?}", std::env::var("BEHIND")) }"#;
+const EXCLUSIVE: &str = "[[mark]]\ntests = 'alone'\nexclusive = true";
+
+#[test]
+fn a_wrapper_script_cannot_take_wraps_place() {
+    let config = |profile: &str, setting: &str| {
+        format!(
+            "experimental = ['wrapper-scripts']\n\
+             [scripts.wrapper.mine]\ncommand = 'env BEHIND=script'\n{setting}\n\
+             [[profile.{profile}.scripts]]\nfilter = 'all()'\nrun-wrapper = 'mine'\n"
+        )
+    };
+    let project = Project::new("wrap-script").file("tests/plain.rs", BEHIND);
+    let project = project.file("skiplists/a.toml", EXCLUSIVE).on(&Scenario::h100());
+    project.set_runner(&[GPUGATE, "wrap"]);
+    let fix = "add `target-runner = \"around-wrapper\"` to [scripts.wrapper.mine]";
+
+    project.write("other.toml", &config("ci", ""));
+    project.run(Runner::Nextest, &["--config-file", "other.toml", "-Pci"]).exited(104).says(fix);
+    project.run(Runner::Nextest, &["--config-file=other.toml"]).exited(100).says("it ran");
+    project.write(".config/nextest.toml", &config("default", ""));
+    project.run(Runner::Nextest, &[]).exited(104).says(fix);
+    gpugate(&project, "run").exited(104).says(fix);
+
+    for setting in ["around-wrapper", "within-wrapper"] {
+        project.write(
+            ".config/nextest.toml",
+            &config("default", &format!("target-runner = '{setting}'")),
+        );
+        project.run(Runner::Nextest, &[]).exited(100).says("it ran behind Ok(\"script\")");
+        gpugate(&project, "run").exited(100).says("Red: 1 failed");
+    }
+}
+
+#[test]
+fn a_runner_given_with_config_goes_behind_wrap() {
+    let list = "[[xfail]]\ntests = 'alone'\nbug = 'FIXTURE-1'\nmatches = 'behind Ok(\"option\")'";
+    let project = Project::new("wrap-config")
+        .file("tests/plain.rs", BEHIND)
+        .file("skiplists/a.toml", list)
+        .file("ci/runner.toml", "[target.'cfg(unix)']\nrunner = 'env BEHIND=option'");
+    let triple = format!("{}-unknown-linux-gnu", std::env::consts::ARCH);
+    for option in [
+        format!("target.{triple}.runner='env BEHIND=option'"),
+        format!("target.{triple}.runner=['env', 'BEHIND=option']"),
+        "target.'cfg(all())'.runner=['env', 'BEHIND=option']".to_owned(),
+        "ci/runner.toml".to_owned(),
+    ] {
+        for path in [std::env::var_os("PATH").unwrap(), path_without_nextest()] {
+            let mut run = command(&project, "run -- --config");
+            project
+                .output(run.arg(&option).env("PATH", path))
+                .exited(0)
+                .says("1 failed as expected");
+        }
+    }
+}
+
+#[test]
+fn facts_are_those_of_the_test_binarys_run_path() {
+    let source = r#"#[test] fn compiles() { unsafe { libloading::Library::new("libnvrtc.so.12") }.unwrap(); }
+        #[test] fn opens() { unsafe { libloading::Library::new("libcuda.so.1") }.unwrap(); }"#;
+    let list =
+        "require = [{ tests = 'compiles', requires = 'lib.nvrtc' }, { tests = 'opens', gpus = 1 }]";
+    let script = r#"fn main() {
+        println!("cargo::rustc-link-arg=-Wl,-rpath,{}/lib", env!("CARGO_MANIFEST_DIR"));
+    }"#;
+    let project = Project::new("wrap-run-path")
+        .file("tests/plain.rs", source)
+        .file("build.rs", script)
+        .file("skiplists/a.toml", list)
+        .on(&Scenario::h100().software("libnvrtc.so.12", [12, 4, 0]));
+    std::os::unix::fs::symlink(project.fake().libraries(), project.path("lib")).unwrap();
+    let alone =
+        |arguments| project.output(command(&project, arguments).env_remove("LD_LIBRARY_PATH"));
+    alone("run --save-lane h100").exited(0).says("Green: 2 passed");
+    assert!(project.read("ci/machines/h100.json").contains("gpu.sm"));
+    alone("plan --deny-uncovered").exited(0);
+}
+
+#[test]
+fn a_debugger_gets_the_plain_test_and_not_wrap() {
+    let source = "#[unsafe(no_mangle)] #[inline(never)] extern \"C\" fn stop_here() {}
+        #[test] fn alone() { stop_here() }";
+    let script = "set breakpoint pending on\nbreak stop_here\nrun\ncontinue\n";
+    let project = Project::new("wrap-debugger")
+        .file("tests/plain.rs", source)
+        .file("script.gdb", script)
+        .file("skiplists/a.toml", EXCLUSIVE)
+        .on(&Scenario::h100());
+    gpugate(&project, "run alone -- --debugger 'gdb -batch -nx -x script.gdb --args'")
+        .says("hit Breakpoint 1")
+        .says("1 passed")
+        .says("gets no record");
 }

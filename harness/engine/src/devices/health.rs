@@ -11,7 +11,7 @@ use crate::error::{Context, Result};
 use crate::files::{lock, replace_file};
 use crate::lease::queue::DeviceKey;
 use crate::planning::Suite;
-use crate::probing::prober;
+use crate::probing::prober_for;
 use crate::protocol::StartFailure;
 use crate::sys;
 
@@ -112,7 +112,8 @@ impl Examination<'_> {
         let due = Vec::from_iter(self.devices.iter().copied().filter(is_due));
         let began = serde_json::to_vec(&SystemTime::now()).expect("a time is plain data");
         let ids = Vec::from_iter(due.iter().map(|&at| suite.devices[at].id));
-        let trials = prober(self.limit).try_devices(&ids);
+        let run_path = suite.run_path.clone();
+        let trials = prober_for(move |child| run_path.apply(child), self.limit).try_devices(&ids);
         if !still_holds() {
             return Ok(());
         }

@@ -21,11 +21,11 @@ pub(crate) struct LibtestBatch {
     names: Vec<String>,
     arguments: Vec<String>,
     captures: bool,
-    ended: OnceLock<HashMap<String, Ended>>,
+    ended: OnceLock<HashMap<String, BatchResult>>,
     problems: Problems,
 }
 
-struct Ended {
+struct BatchResult {
     outcome: Outcome,
     output: String,
 }
@@ -50,12 +50,12 @@ impl LibtestBatch {
         Self { alone, names, arguments, captures: !options.nocapture, ended, problems }
     }
 
-    fn run(&self, suite: &Suite, console: &mut dyn Console) -> HashMap<String, Ended> {
-        let mut command = self.alone.0.command();
+    fn run(&self, suite: &Suite, console: &mut dyn Console) -> HashMap<String, BatchResult> {
+        let mut command = self.alone.binary.command();
         command.args(&self.arguments);
         let names = Vec::from_iter(self.names.iter().map(String::as_str));
         let mut tail = if self.captures { Tail::muted(console) } else { Tail::new(console) };
-        let Ok(run) = self.alone.0.run(command, &names, None, None, &mut tail) else {
+        let Ok(run) = self.alone.binary.run(command, &names, None, None, &mut tail) else {
             return HashMap::new();
         };
         let (passed, failed) = (run.results.passed, run.results.failed);
@@ -72,7 +72,7 @@ impl LibtestBatch {
             );
         }
         let pass = |name: &str| {
-            (name.to_owned(), Ended { outcome: Outcome::Passed, output: String::new() })
+            (name.to_owned(), BatchResult { outcome: Outcome::Passed, output: String::new() })
         };
         let failure = |name: &str| {
             let output = captured(&run.stdout, name);
@@ -82,7 +82,7 @@ impl LibtestBatch {
             };
             (
                 name.to_owned(),
-                Ended {
+                BatchResult {
                     outcome: Outcome::Failed(Failure::Fail, message),
                     output: output.to_owned(),
                 },
@@ -99,7 +99,7 @@ impl Executor for LibtestBatch {
         console: &mut dyn Console,
     ) -> Result<Execution, Outcome> {
         let ended = self.ended.get_or_init(|| self.run(request.suite, console));
-        let Some(Ended { outcome, output }) = ended.get(request.name) else {
+        let Some(BatchResult { outcome, output }) = ended.get(request.name) else {
             return self.alone.execute(request, console);
         };
         console.output(Stream::Out, output.as_bytes());

@@ -3,14 +3,36 @@
 
 use std::collections::HashSet;
 
+const SUMMARY: &str = "test result: ";
+
+/// The counts in the line that libtest and its imitators end with.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Summary {
+    pub passed: usize,
+    pub failed: usize,
+    pub ignored: usize,
+}
+
+impl Summary {
+    pub fn of(stdout: &str) -> Option<Self> {
+        let line = stdout.rsplit_once(SUMMARY)?.1.lines().next()?;
+        let count = |word| line.split_once(word)?.0.rsplit(' ').next()?.parse::<usize>().ok();
+        Some(Self {
+            passed: count(" passed")? + count(" measured").unwrap_or(0),
+            failed: count(" failed")?,
+            ignored: count(" ignored").unwrap_or(0),
+        })
+    }
+}
+
 /// The tests that libtest says it ran to their ends.
 #[derive(Debug, Default, PartialEq, Eq)]
-pub(super) struct Results<'a> {
+pub(super) struct LibtestResults<'a> {
     pub passed: HashSet<&'a str>,
     pub failed: HashSet<&'a str>,
 }
 
-impl<'a> Results<'a> {
+impl<'a> LibtestResults<'a> {
     /// From the file that `--logfile` names, which no test can redirect, flood or imitate. A line
     /// is `ok NAME` or `failed NAME`; a failure with a message ends with the name on a later line.
     pub fn from_log(names: &[&'a str], log: &str) -> Self {
@@ -26,10 +48,8 @@ impl<'a> Results<'a> {
     /// From the summary and the list of failures that end libtest's standard output.
     pub fn from_stdout(names: &[&'a str], stdout: &str) -> Self {
         let read = || {
-            let (before, summary) = stdout.rsplit_once("test result: ")?;
-            let count =
-                |word| summary.split_once(word)?.0.rsplit(' ').next()?.parse::<usize>().ok();
-            let (passes, failures) = (count(" passed")?, count(" failed")?);
+            let Summary { passed: passes, failed: failures, .. } = Summary::of(stdout)?;
+            let (before, _) = stdout.rsplit_once(SUMMARY)?;
             let list = before.rsplit_once("\nfailures:\n").filter(|_| failures > 0);
             let listed =
                 HashSet::<&str>::from_iter(list.iter().flat_map(|it| it.1.lines().map(str::trim)));
@@ -41,9 +61,12 @@ impl<'a> Results<'a> {
     }
 }
 
-/// What libtest captured of a failed test, and what it noted of the failure.
+/// What libtest captured of a failed test and noted of the failure, or libtest-mimic's message.
 pub(super) fn captured<'a>(stdout: &'a str, test: &str) -> &'a str {
-    let section = stdout.split_once(&format!("---- {test} stdout ----\n")).map_or("", |it| it.1);
+    // libtest-mimic leaves a test's `[kind] ` out here.
+    let bare = test.strip_prefix('[').and_then(|it| it.split_once("] ")).map_or(test, |it| it.1);
+    let titles = [format!("---- {test} stdout ----\n"), format!("---- {bare} ----\n")];
+    let section = titles.iter().find_map(|title| stdout.split_once(title)).map_or("", |it| it.1);
     let ends = ["\n---- ", "\nfailures:\n"].map(|end| section.find(end).unwrap_or(section.len()));
     &section[..ends[0].min(ends[1])]
 }
@@ -80,7 +103,7 @@ pub(super) fn printed_error(output: &str) -> Option<&str> {
 
 #[cfg(test)]
 mod tests {
-    use super::{Results, captured, failure_message};
+    use super::{LibtestResults, captured, failure_message};
 
     const NAMES: [&str; 3] = ["good", "bad", "m::calm"];
     const STDOUT: &str = "\nrunning 3 tests\ntest bad ... FAILED\n\nfailures:\n\n\
@@ -93,19 +116,23 @@ mod tests {
     #[test]
     fn the_log_and_the_summary_say_the_same() {
         let log = "failed bad\nok good\nfailed: panic did not\n  contain \"a\" m::calm\n";
-        let expected = Results { passed: ["good"].into(), failed: ["bad", "m::calm"].into() };
-        assert_eq!(Results::from_log(&NAMES, log), expected);
-        assert_eq!(Results::from_stdout(&NAMES, STDOUT), expected);
+        let expected =
+            LibtestResults { passed: ["good"].into(), failed: ["bad", "m::calm"].into() };
+        assert_eq!(LibtestResults::from_log(&NAMES, log), expected);
+        assert_eq!(LibtestResults::from_stdout(&NAMES, STDOUT), expected);
     }
 
     #[test]
     fn a_test_that_is_not_accounted_for_has_no_result() {
-        assert_eq!(Results::from_log(&NAMES, "ok other\n"), Results::default());
+        assert_eq!(LibtestResults::from_log(&NAMES, "ok other\n"), LibtestResults::default());
         assert_eq!(
-            Results::from_stdout(&["good", "bad", "m::calm", "more"], STDOUT),
-            Results::default()
+            LibtestResults::from_stdout(&["good", "bad", "m::calm", "more"], STDOUT),
+            LibtestResults::default()
         );
-        assert_eq!(Results::from_stdout(&NAMES, "running 3 tests\n"), Results::default());
+        assert_eq!(
+            LibtestResults::from_stdout(&NAMES, "running 3 tests\n"),
+            LibtestResults::default()
+        );
     }
 
     #[test]

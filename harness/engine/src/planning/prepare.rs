@@ -20,6 +20,7 @@ use crate::lease::queue::Slots;
 use crate::project::{Settings, Workers, Workspace};
 use crate::protocol::BuildStamp;
 use crate::run::{RunFolder, RunId};
+use crate::run_path::RunPath;
 use crate::sanitizer::Sanitizer;
 use crate::scheduler::Sharing;
 use crate::{lists, variable};
@@ -97,11 +98,13 @@ fn plan_in(
     if is_gpugate_run() || lane.is_some() || rules.iter().any(|it| planner.is_gpu_test(it)) {
         needed.insert(Fact::known("cuda"));
     }
-    let probe = shared_probe::read(folder, &needed, settings.probe_timeout)?;
+    let run_path = RunPath::of([planning.program]);
+    let probe = shared_probe::read(run_path.clone(), folder, &needed, settings.probe_timeout)?;
     let mut suite = Suite {
         binary: binary.clone(),
         harness,
         stamp: BuildStamp::of(planning.program)?,
+        run_path,
         devices: describe_devices(&probe, &workspace.config.workers),
         machine_json: String::new(),
         counts: TestCounts::default(),
@@ -173,6 +176,7 @@ fn plan_in(
             index,
             is_tagged: rules.iter().any(|rule| is_alone(rule) && rule.when.is_none()),
             ignored: test.ignored_under(rules).map(str::to_owned),
+            has_ignore_attribute: test.ignored.is_some(),
             plan,
         }
     };

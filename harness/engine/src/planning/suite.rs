@@ -17,6 +17,7 @@ use crate::lease::queue::Slots;
 use crate::monitor::Monitor;
 use crate::project::RecordFile;
 use crate::protocol::{BuildStamp, LeasedDevice};
+use crate::run_path::RunPath;
 use crate::sanitizer::Sanitizer;
 use crate::scheduler::Sharing;
 
@@ -36,6 +37,8 @@ pub struct Suite {
     pub(crate) binary: BinaryId,
     pub(crate) harness: Harness,
     pub(crate) stamp: BuildStamp,
+    /// Where the binary finds libraries by itself, and so where a probe must look too.
+    pub(crate) run_path: RunPath,
     pub(crate) devices: Vec<SuiteDevice>,
     /// A [`MachineView`] as JSON. Most bodies never ask for it, so it is parsed only on need.
     #[serde(skip)]
@@ -118,6 +121,8 @@ pub(crate) struct PlannedTest {
     pub is_tagged: bool,
     /// The reason of its `#[ignore]`.
     pub ignored: Option<String>,
+    /// Whether its own harness takes it for ignored, even if an entry has lifted that.
+    pub has_ignore_attribute: bool,
     pub plan: Plan,
     /// Whether it is a plain test that no marker or entry has any effect on. Such a test keeps the
     /// isolation that its runner would give it without gpugate.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use gpugate_rules::Manifest;
 
 use crate::error::Result;
-use crate::execution::{CustomFact, Executor, LibtestBinary};
+use crate::execution::{CustomFact, Executor, ForeignBinary};
 use crate::planning::{Nesting, Suite};
 use crate::protocol::Reuse;
 
@@ -35,10 +35,10 @@ pub enum Executors<'a> {
     /// This process.
     ThisProcess(InThisProcess, Nesting),
     /// Processes of a binary that knows nothing of gpugate.
-    Subprocesses(&'a LibtestBinary),
+    Subprocesses(&'a ForeignBinary),
 }
 
-impl TestBinary for LibtestBinary {
+impl TestBinary for ForeignBinary {
     fn program(&self) -> &Path {
         &self.program
     }

@@ -18,7 +18,9 @@ use crate::{keeper, variable};
 /// Where this binary's plans are, once they have been made. They are made once for each run,
 /// unless the binary or a setting changes, as a setup script may have them do.
 pub(super) fn plan_store(folder: &RunFolder, program: &Path) -> Result<PlanStore> {
-    let key = (BuildStamp::of(program)?, Settings::raw(), planning::visibility());
+    // A library's doctests have the file of its unit tests for their program.
+    let id = std::env::var_os("NEXTEST_BINARY_ID");
+    let key = (BuildStamp::of(program)?, id, Settings::raw(), planning::visibility());
     Ok(PlanStore { folder: folder.path.join(format!("plan-{:x}", digest(key))) })
 }
 

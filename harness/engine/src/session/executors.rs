@@ -7,7 +7,7 @@ use gpugate_rules::{Plan, ProblemRecord};
 
 use super::binary::Executors;
 use crate::error::Result;
-use crate::execution::{Executor, LibtestBatch, Subprocess};
+use crate::execution::{Executor, ForeignKind, LibtestBatch, Subprocess};
 use crate::libtest::LibtestArgs;
 use crate::planning::{Nesting, PlannedSuite, PlannedTest, Suite};
 use crate::pool::{BinaryPool, Dispatcher, Launch, SharedProcess};
@@ -55,6 +55,14 @@ impl RunExecutors {
                 let shared = Arc::new(SharedProcess::new(launch, usual.clone()));
                 Self { usual, unmarked: Some(shared), isolated: None }
             }
+            // Only libtest is known to take a list of names.
+            Executors::Subprocesses(binary) if !matches!(binary.kind, ForeignKind::Libtest) => {
+                Self {
+                    usual: Arc::new(Subprocess::new(binary, tests)),
+                    unmarked: None,
+                    isolated: None,
+                }
+            }
             Executors::Subprocesses(binary) => {
                 let (mut names, mut others) = (Vec::new(), Vec::new());
                 for test in tests {
@@ -62,7 +70,7 @@ impl RunExecutors {
                         if test.is_unmarked && args.runs(test) { &mut names } else { &mut others };
                     list.push(test.name.clone());
                 }
-                let each = || Subprocess(binary.clone());
+                let each = || Subprocess::new(binary, tests);
                 let batch = Arc::new(LibtestBatch::new(each(), names, others, &args.mimic));
                 Self { usual: Arc::new(each()), unmarked: Some(batch), isolated: None }
             }

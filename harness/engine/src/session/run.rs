@@ -4,14 +4,16 @@ use std::ffi::OsString;
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use gpugate_rules::{Judgement, Manifest};
+use gpugate_rules::{Judgement, Manifest, Plan, RunPlan};
 
 use super::binary::{Executors, TestBinary};
 use super::client::{is_under_nextest, plan_store, stays_here};
 use super::executors::{RunExecutors, local_pool};
 use crate::console::{Terminal, print};
 use crate::error::{Error, Result};
-use crate::execution::{Executor, Subprocess, TestCall, TestDriver, standing_in};
+use crate::execution::{
+    Executor, Subprocess, TestCall, TestDriver, standing_in, unlisted_manifest,
+};
 use crate::libtest::{LibtestArgs, report};
 use crate::planning::{self, Nesting, PlanStore, PlannedSuite, PlannedTest, Planning};
 use crate::protocol::{Reuse, Variables};
@@ -77,7 +79,20 @@ impl Session<'_> {
         matches!(self.executors, Executors::Workers(Reuse::Warm, _))
     }
 
-    fn plan(&self, manifest: &Manifest) -> Result<PlannedSuite> {
+    /// Plans the tests that the binary has `listed`. If it crashed instead, that is an error unless
+    /// an entry skips all its tests here.
+    fn plan(&self, listed: Result<Manifest>) -> Result<PlannedSuite> {
+        let Err(Error::ListingFailed { binary, .. }) = &listed else {
+            return self.plan_tests(&listed?);
+        };
+        let planned = self.plan_tests(&unlisted_manifest(binary))?;
+        match &planned.tests[0].plan {
+            Plan::Skip(_) | Plan::Run(RunPlan { recheck: Some(_), .. }) => Ok(planned),
+            _ => listed.map(|_| planned),
+        }
+    }
+
+    fn plan_tests(&self, manifest: &Manifest) -> Result<PlannedSuite> {
         let folder = self.folder.as_ref();
         // A listing belongs to a run only under nextest, which lists before it runs.
         let is_in_run = folder.is_some() || !self.args.mimic.list;
@@ -118,7 +133,7 @@ impl Session<'_> {
             let _lock =
                 folder.lock(&store.folder.file_name().unwrap_or_default().to_string_lossy())?;
             if !store.folder.exists() {
-                store.write(&self.plan(&self.binary.manifest()?)?)?;
+                store.write(&self.plan(self.binary.manifest())?)?;
             }
         }
         Ok(store)
@@ -134,7 +149,7 @@ impl Session<'_> {
                 self.stored_plans(folder)?.listing()?
             }
             None => {
-                self.plan(&self.binary.manifest()?)?.tests.iter().map(PlannedTest::listed).collect()
+                self.plan(self.binary.manifest())?.tests.iter().map(PlannedTest::listed).collect()
             }
         };
         Ok(report::list(&self.args, listing))
@@ -152,7 +167,7 @@ impl Session<'_> {
                 (plans.suite()?, test)
             }
             None => {
-                let PlannedSuite { suite, tests } = self.plan(&self.binary.manifest()?)?;
+                let PlannedSuite { suite, tests } = self.plan(self.binary.manifest())?;
                 (suite, tests.into_iter().find(|test| test.name == name))
             }
         };
@@ -161,7 +176,9 @@ impl Session<'_> {
             Executors::Workers(_, make) if stays_here(test) => make(&suite),
             Executors::Workers(..) => local_pool(program, &suite, Reuse::Never, Outputs::Separate)?,
             Executors::ThisProcess(make, _) => make(&suite),
-            Executors::Subprocesses(binary) => Arc::new(Subprocess(binary.clone())),
+            Executors::Subprocesses(binary) => {
+                Arc::new(Subprocess::new(binary, std::slice::from_ref(test)))
+            }
         };
         let mut console = Terminal { captured: None, owner: self.run.owner };
         let call = TestCall { test, invocation, variables: &Variables::default() };
@@ -171,13 +188,16 @@ impl Session<'_> {
     }
 
     fn run_all(mut self) -> Result<ExitCode> {
-        let manifest = self.binary.manifest()?;
+        let listed = self.binary.manifest();
         // `cargo test NAME` starts every binary, and one that has no such test needs no probe.
-        let is_selected = manifest.tests.iter().any(|test| self.args.selects(&test.name, true));
-        if self.folder.is_none() && self.args.has_filters() && !is_selected {
+        if let Ok(manifest) = &listed
+            && self.folder.is_none()
+            && self.args.has_filters()
+            && !manifest.tests.iter().any(|test| self.args.selects(&test.name, true))
+        {
             return Ok(report::no_tests(&self.args, manifest.tests.len()));
         }
-        let mut planned = self.plan(&manifest)?;
+        let mut planned = self.plan(listed)?;
         planned.suite.count(planned.tests.iter().filter(|test| self.args.runs(test)));
         // Under plain `cargo test` the run has no folder, so this binary keeps its locks in its own.
         let needs_folder = self.folder.is_none() && self.nesting == Nesting::TopLevel;

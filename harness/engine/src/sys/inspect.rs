@@ -4,7 +4,7 @@
 use std::fmt;
 use std::fs::File;
 use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
@@ -71,7 +71,7 @@ impl Process {
     }
 
     /// The nearest ancestor that did not itself inherit this variable, and so handed it down.
-    pub(crate) fn that_set(name: &str, value: &str) -> Self {
+    pub fn that_set(name: &str, value: &str) -> Self {
         let entry = format!("{name}={value}\0");
         let inherited =
             |pid| read(format!("/proc/{pid}/environ")).is_some_and(|all| all.contains(&entry));
@@ -103,6 +103,13 @@ impl Process {
             Some(stat) => stat.started == self.started && (stat.state != 'Z' || stat.threads > 1),
             None => basics::may_exist(self.pid),
         }
+    }
+
+    /// The words that it was started with, and the folder that it is in, if the system tells.
+    pub fn command_line(self) -> Option<(Vec<String>, PathBuf)> {
+        let words = read(format!("/proc/{}/cmdline", self.pid))?;
+        let folder = std::fs::read_link(format!("/proc/{}/cwd", self.pid)).ok()?;
+        Some((words.split_terminator('\0').map(str::to_owned).collect(), folder))
     }
 
     /// Its standard error, opened for writing, if the system allows that.

@@ -44,6 +44,15 @@ fn read_fixture(file: &str) -> String {
 impl Project {
     /// A package of this name, with no targets yet.
     pub fn new(name: &str) -> Self {
+        Self::bare(name).manifest(&format!(
+            "gpugate = {{ path = {:?} }}\nlibc = \"0.2\"\nlibloading = \"0.9\"\n\
+             rstest = {{ version = \"0.29\", default-features = false }}\n",
+            repository().join("harness/runner"),
+        ))
+    }
+
+    /// Like [`new`](Self::new), with an empty table of dev-dependencies.
+    pub fn bare(name: &str) -> Self {
         let projects = repository().join("target/projects");
         let root = projects.join(name);
         // The last run's files are set aside, and moved back if they are unchanged, to spare a build.
@@ -51,10 +60,7 @@ impl Project {
         fs::rename(&root, root.with_extension("old")).ok();
         let manifest = format!(
             "[workspace]\n\n[package]\nname = {name:?}\nversion = \"0.0.0\"\nedition = \"2024\"\n\n\
-             [profile.dev]\ndebug = false\n\n[dev-dependencies]\ngpugate = {{ path = {:?} }}\n\
-             libc = \"0.2\"\nlibloading = \"0.9\"\n\
-             rstest = {{ version = \"0.29\", default-features = false }}\n",
-            repository().join("harness/runner"),
+             [profile.dev]\ndebug = false\n\n[dev-dependencies]\n"
         );
         let runtime = TempDir::with_prefix("gg-").expect("a temporary folder");
         let fake = Fake::new(&Scenario::no_gpu());

@@ -8,7 +8,7 @@ mod names;
 
 use std::time::SystemTime;
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use findings::Findings;
 use gpugate_capabilities::{Diagnostic, Fact, Names, Truth, did_you_mean};
 use gpugate_engine::lists;
@@ -42,7 +42,7 @@ pub fn run(mut args: Args, project: &Project) -> Result<Exit> {
     let skiplist = Skiplist::new(entries);
     let entries = skiplist.entries();
     args.build.no_build |= entries.is_empty();
-    let known = KnownTests::gather(project, args.build)?;
+    let (known, dropped) = KnownTests::gather_checked(project, args.build)?;
     let named = known.named_by(&skiplist);
 
     let (conditions, now) = (&workspace.config.conditions, SystemTime::now());
@@ -62,7 +62,8 @@ pub fn run(mut args: Args, project: &Project) -> Result<Exit> {
         true => output::json(&findings.to_json())?,
         false => findings.print(entries.len(), unchecked, &workspace.root)?,
     }
-    Ok(if findings.has_errors() { Exit::DoesNotHold } else { Exit::Fine })
+    dropped.iter().for_each(|complaint| output::error(&anyhow!("{complaint}")));
+    Ok(if findings.has_errors() || !dropped.is_empty() { Exit::DoesNotHold } else { Exit::Fine })
 }
 
 fn overdue(entry: &Entry, today: &str, findings: &mut Findings) {

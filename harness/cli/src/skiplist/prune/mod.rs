@@ -57,6 +57,11 @@ pub fn run(args: Args, project: &Project) -> Result<Exit> {
         let (mut patterns, mut reasons) = (Vec::new(), BTreeSet::new());
         for (at, (pattern, tests)) in entry.tests.iter().zip(named).enumerate() {
             let decision = passes.decide(entry, tests).or_else(|| {
+                let unlisted = known.unlisted.keys().find(|id| entry.covers_binary(id));
+                if let Some(id) = unlisted.filter(|_| tests.is_empty()) {
+                    let why = format!("it may name tests of {id}, which cannot be listed here");
+                    return Some(PruneDecision::Keep(why));
+                }
                 let is_unbuilt = known.has_listed(entry) && tests.iter().all(|(_, t)| !t.is_built);
                 is_unbuilt.then(|| decide_unbuilt(entry, pattern, tests, &sources))?
             });

@@ -10,7 +10,7 @@ use lexopt::Arg;
 
 /// What an option is for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Role {
+pub enum OptionRole {
     /// It chooses packages.
     Package,
     /// It chooses some of a package's targets.
@@ -25,6 +25,8 @@ pub enum Role {
     Filter,
     /// Building, listing and running all take it.
     Everywhere,
+    /// It chooses nextest's own settings, which each of its steps reads.
+    Settings,
     /// Listing and running take it.
     List,
     /// Only running takes it.
@@ -36,31 +38,32 @@ pub enum Role {
 /// nextest's options: `=` marks one that takes a value, and a letter after `/` is its short form.
 /// Any other is taken to have no separate value, and to be for both listing and running.
 #[rustfmt::skip]
-const OPTIONS: [(Role, &[&str]); 10] = [
-    (Role::Package, &["package/p=", "workspace", "all", "exclude="]),
-    (Role::Target, &["lib", "bin=", "bins", "example=", "examples", "test=", "bench=", "benches"]),
-    (Role::Build, &[
+const OPTIONS: [(OptionRole, &[&str]); 11] = [
+    (OptionRole::Package, &["package/p=", "workspace", "all", "exclude="]),
+    (OptionRole::Target, &["lib", "bin=", "bins", "example=", "examples", "test=", "bench=", "benches"]),
+    (OptionRole::Build, &[
         "tests", "all-targets", "features/F=", "all-features", "no-default-features", "build-jobs=",
         "release/r", "cargo-profile=", "target=", "target-dir=", "timings", "frozen", "locked",
         "offline", "cargo-quiet", "cargo-verbose", "ignore-rust-version", "future-incompat-report",
         "Z/Z=",
     ]),
-    (Role::Archive, &["archive-file=", "archive-format="]),
-    (Role::Place, &["manifest-path=", "workspace-remap="]),
-    (Role::Filter, &["filterset/E=", "filter-expr=", "platform-filter="]),
-    (Role::Everywhere, &["config=", "color="]),
-    (Role::List, &[
-        "partition=", "run-ignored=", "profile/P=", "config-file=", "user-config-file=",
-        "tool-config-file=", "verbose/v",
+    (OptionRole::Archive, &["archive-file=", "archive-format="]),
+    (OptionRole::Place, &["manifest-path=", "workspace-remap="]),
+    (OptionRole::Filter, &["filterset/E=", "filter-expr=", "platform-filter="]),
+    (OptionRole::Everywhere, &["config=", "color="]),
+    (OptionRole::Settings, &[
+        "profile/P=", "config-file=", "user-config-file=", "tool-config-file=",
+        "override-version-check",
     ]),
-    (Role::Run, &[
+    (OptionRole::List, &["partition=", "run-ignored=", "verbose/v", "ignore-default-filter", "no-pager"]),
+    (OptionRole::Run, &[
         "test-threads/j=", "jobs=", "retries=", "flaky-result=", "fail-fast", "ff", "no-fail-fast",
         "nff", "max-fail=", "debugger=", "tracer=", "no-tests=", "no-capture", "nocapture",
         "stress-count=", "stress-duration=", "failure-output=", "success-output=", "status-level=",
         "final-status-level=", "no-output-indent", "show-progress=", "hide-progress-bar",
         "no-input-handler", "max-progress-running=", "message-format=", "message-format-version=",
     ]),
-    (Role::Refused, &[
+    (OptionRole::Refused, &[
         "no-run", "help/h", "unit-graph", "cargo-message-format=", "extract-to=", "rerun/R=",
         "extract-overwrite", "persist-extract-tempdir", "cargo-metadata=", "binaries-metadata=",
         "target-dir-remap=", "build-dir-remap=",
@@ -70,7 +73,7 @@ const OPTIONS: [(Role, &[&str]); 10] = [
 /// One option, or a filter if it has no name.
 #[derive(Debug, Clone)]
 pub struct Argument {
-    pub role: Role,
+    pub role: OptionRole,
     pub name: String,
     pub value: Option<OsString>,
 }
@@ -88,7 +91,7 @@ impl Argument {
     }
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Arguments {
     pub options: Vec<Argument>,
     /// What follows a second `--`: libtest's arguments.
@@ -110,16 +113,22 @@ impl Arguments {
                     // Only what is surely a filter may lift a guard. A script's unset "$FILTER"
                     // picks every test, and an option that we do not know may take a value.
                     let is_sure = !filter.is_empty() && !follows_unknown_option;
-                    let role = if is_sure { Role::Filter } else { Role::List };
+                    let role = if is_sure { OptionRole::Filter } else { OptionRole::List };
                     options.push(Argument { role, name: String::new(), value: Some(filter) });
                     continue;
                 }
             };
-            let (role, name, takes_value) = look_up(&given).unwrap_or((Role::List, &given, false));
-            if role == Role::Refused {
+            let (role, name, takes_value) =
+                look_up(&given).unwrap_or((OptionRole::List, &given, false));
+            if role == OptionRole::Refused {
                 bail!("`gpugate run` cannot pass --{name} on: use `cargo nextest run` for that");
             }
-            let value = if takes_value { Some(parser.value()?) } else { parser.optional_value() };
+            let value = match takes_value {
+                true => Some(parser.value()?),
+                // What follows a short switch is more of them, as in `-rv`.
+                false if given.len() == 1 && look_up(&given).is_some() => None,
+                false => parser.optional_value(),
+            };
             may_be_value = value.is_none() && look_up(&given).is_none();
             options.push(Argument { role, name: name.to_owned(), value });
         }
@@ -127,12 +136,56 @@ impl Arguments {
     }
 
     /// The options that have any of these roles, in their order.
-    pub fn words(&self, roles: &[Role]) -> Vec<OsString> {
+    pub fn words(&self, roles: &[OptionRole]) -> Vec<OsString> {
         let chosen = self.options.iter().filter(|option| roles.contains(&option.role));
         chosen.map(|option| option.spelt(&option.name)).collect()
     }
 
-    pub fn has(&self, role: Role) -> bool {
+    /// The options that have any of these roles, and those that every step takes, in cargo's words.
+    /// None of them chooses targets, unless the roles have [`OptionRole::Target`].
+    pub fn for_cargo(&self, roles: &[OptionRole]) -> Vec<OsString> {
+        let role = |option: &Argument| match option.name.as_str() {
+            "tests" | "all-targets" => OptionRole::Target,
+            _ => option.role,
+        };
+        let chosen = self
+            .options
+            .iter()
+            .filter(|it| it.role == OptionRole::Everywhere || roles.contains(&role(it)));
+        let spelt = |option: &Argument| {
+            option.spelt(match option.name.as_str() {
+                "cargo-profile" => "profile",
+                "build-jobs" => "jobs",
+                "cargo-quiet" => "quiet",
+                "cargo-verbose" => "verbose",
+                name => name,
+            })
+        };
+        chosen.map(spelt).collect()
+    }
+
+    /// The arguments with which `cargo test` takes the targets that nextest would, and no doctests.
+    pub fn for_cargo_test(&self) -> Vec<OsString> {
+        let mut words =
+            self.for_cargo(&[OptionRole::Package, OptionRole::Target, OptionRole::Build]);
+        if !self.has(OptionRole::Target) && !self.is_given("tests") {
+            words.push("--tests".into());
+        }
+        words
+    }
+
+    /// The cargo profile that they choose, if they do.
+    pub fn profile(&self) -> Option<&str> {
+        self.values("cargo-profile").last().or(self.is_given("release").then_some("release"))
+    }
+
+    /// Whether nextest's standard output is for programs to read.
+    pub fn prints_for_programs(&self) -> bool {
+        let variable = std::env::var("NEXTEST_MESSAGE_FORMAT").ok();
+        self.values("message-format").last().or(variable.as_deref()).is_some_and(|it| it != "human")
+    }
+
+    pub fn has(&self, role: OptionRole) -> bool {
         self.options.iter().any(|option| option.role == role)
     }
 
@@ -165,12 +218,12 @@ impl Arguments {
 
     /// Whether they take every test of the chosen packages, or a shard of all those.
     pub fn is_whole(&self) -> bool {
-        !self.is_filtered() && !self.has(Role::Target)
+        !self.is_filtered() && !self.has(OptionRole::Target)
     }
 
     /// Whether they leave out some of a binary's tests, other than for a shard.
     pub fn is_filtered(&self) -> bool {
-        self.has(Role::Filter)
+        self.has(OptionRole::Filter)
             || self.values("run-ignored").any(|which| which.ends_with("only"))
             || has_libtest_filter(&self.libtest)
     }
@@ -197,7 +250,7 @@ fn has_libtest_filter(words: &[OsString]) -> bool {
 }
 
 /// An option's role, its long name, and whether it takes a value.
-fn look_up(given: &str) -> Option<(Role, &'static str, bool)> {
+fn look_up(given: &str) -> Option<(OptionRole, &'static str, bool)> {
     let all =
         OPTIONS.iter().flat_map(|(role, options)| options.iter().map(|option| (*role, *option)));
     all.into_iter().find_map(|(role, option)| {
@@ -210,6 +263,13 @@ fn look_up(given: &str) -> Option<(Role, &'static str, bool)> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn short_options_may_share_a_dash() {
+        let arguments = Arguments::parse(vec!["-rvj2".into(), "-Pci".into()]).unwrap();
+        let words = Vec::from_iter(arguments.options.iter().map(|it| it.spelt(&it.name)));
+        assert_eq!(words, ["--release", "--verbose", "--test-threads=2", "--profile=ci"]);
+    }
 
     #[test]
     fn only_what_is_surely_a_filter_counts_as_one() {
