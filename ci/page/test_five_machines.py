@@ -46,7 +46,7 @@ def healthy(lane: str) -> Run:
     # These three name BENCH-2, though it decided only the last one's result.
     run.plan("graphs::known", {"xfail": ["BENCH-1", "BENCH-2"]})
     run.result("graphs::known", known)
-    run.plan("graphs::mostly_fine", {"xfail": ["BENCH-2"]})
+    run.plan("graphs::mostly_fine", flaky=["BENCH-2"])
     run.result("graphs::mostly_fine")
     run.skip("graphs::too_slow", "it takes an hour", bug="BENCH-2")
     return run

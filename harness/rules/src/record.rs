@@ -1,5 +1,6 @@
 //! The lines of a run's record file.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::str::FromStr;
 
@@ -134,6 +135,20 @@ pub struct PlanRecord {
     pub test: String,
     /// Its plan.
     pub plan: Planned,
+    /// The bugs for which it is known to be flaky.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub flaky: Vec<Bug>,
+}
+
+impl PlanRecord {
+    /// The record of `plan`, for a test that is `ignored` with some reason, or not.
+    pub fn of(binary: &BinaryId, test: &str, plan: &Plan, ignored: Option<&str>) -> Self {
+        let placements = if let Plan::Run(run) = plan { &run.placements[..] } else { &[] };
+        let rules = placements.iter().flat_map(|placement| &placement.flaky);
+        let bugs = BTreeSet::from_iter(rules.map(|rule| rule.expected.bug.clone()));
+        let (plan, flaky) = (Planned::of(plan, ignored), Vec::from_iter(bugs));
+        Self { binary: binary.clone(), test: test.to_owned(), plan, flaky }
+    }
 }
 
 /// A plan, as far as reports need it.

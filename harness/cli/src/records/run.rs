@@ -35,6 +35,8 @@ pub struct RunRecords {
 pub struct TestRecords {
     /// Its last plan. A setup script can have a binary planned again.
     pub plan: Option<Planned>,
+    /// The bugs for which that plan knows it to be flaky.
+    pub flaky: Vec<Bug>,
     /// Its results in order: several after retries or a stress run.
     pub results: Vec<ResultRecord>,
 }
@@ -59,7 +61,10 @@ impl RunRecords {
                     None => self.machine = Some(suite.machine),
                 }
             }
-            Record::Plan(plan) => self.test(plan.binary, plan.test).plan = Some(plan.plan),
+            Record::Plan(plan) => {
+                let test = self.test(plan.binary, plan.test);
+                (test.plan, test.flaky) = (Some(plan.plan), plan.flaky);
+            }
             Record::Result(mut result) => {
                 result.migrate();
                 result.judgement.shorten();
@@ -120,7 +125,7 @@ impl TestRecords {
             }
             _ => &[],
         };
-        bugs.to_vec()
+        [bugs, &self.flaky].concat()
     }
 
     /// The worst result, and the verdict that it counts as. A failure counts as flaky if nextest

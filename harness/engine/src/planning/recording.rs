@@ -4,7 +4,7 @@ use std::time::SystemTime;
 
 use gpugate_capabilities::{FormatVersion, Machine, Stack};
 use gpugate_rules::{
-    BinaryId, PlanRecord, Planned, ProblemKind, ProblemRecord, Record, Stress, SuiteRecord,
+    BinaryId, PlanRecord, ProblemKind, ProblemRecord, Record, Stress, SuiteRecord,
 };
 
 use super::suite::{PlannedSuite, Suite};
@@ -25,8 +25,7 @@ pub(super) fn plans(
         return Ok(());
     };
     let plans = planned.tests.iter().map(|test| {
-        let plan = Planned::of(&test.plan, test.ignored.as_deref());
-        Record::Plan(PlanRecord { binary: binary.clone(), test: test.name.clone(), plan })
+        Record::Plan(PlanRecord::of(binary, &test.name, &test.plan, test.ignored.as_deref()))
     });
     let (copies, iterations) = (threads_per_test.get(), iterations.get());
     let stress = (copies > 1 || iterations > 1).then_some(Stress { copies, iterations });

@@ -102,6 +102,7 @@ impl Sandbox {
                 binary: binary.clone(),
                 test: test.clone(),
                 plan: planned,
+                flaky: Vec::new(),
             }));
             let (Plan::Run(run), false) = (plan, matches!(outcome, Outcome::NotRun(_))) else {
                 continue;
