@@ -4,6 +4,7 @@ mod completeness;
 mod files;
 mod formats;
 mod merging;
+mod page;
 mod sickness;
 mod summary;
 mod topics;
