@@ -224,6 +224,15 @@ def test_tests_sort_by_time_memory_and_launches(visit: Visit) -> None:
     expect(visit.page.locator("#test-machine")).to_have_value("l4")
 
 
+def test_the_tests_that_did_no_work_are_listed(visit: Visit) -> None:
+    visit.open()
+    topics = visit.page.locator("#topics")
+    topics.get_by_text("Passed with no work on the device").click()
+    topics.get_by_text("1 test: no kernel was launched").click()
+    topics.get_by_role("link", name="case_009").click()
+    expect(visit.page.locator("#test-name")).to_contain_text("case_009")
+
+
 def test_the_keyboard_reaches_everything_in_a_few_keys(visit: Visit) -> None:
     visit.open()
     page, press = visit.page, visit.page.keyboard.press

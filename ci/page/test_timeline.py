@@ -46,14 +46,15 @@ def test_the_slowest_run_shows_its_replacements_and_their_cause(visit: Visit) ->
     page = visit.page
     visit.tab("Runs").click()
     expect(page.locator("#runs h2").first).to_have_text("churning: 10 s")
-    cause = "Replaced after a change to the variable `RUST_LOG`"
-    said = f"80% starting workers and their contexts. {cause}: 36 workers."
+    cause = "36 workers because tests ended with a change to the variable `RUST_LOG`"
+    said = f"80% starting workers and their contexts. It started {cause}."
     expect(page.locator("#main-cost")).to_have_text(said)
     expect(page.locator("#timeline .line > b")).to_have_text(["", "GPU 0", "GPU 1"])
     for part, count in [("starting", 40), ("testing", 40), ("replaced", 36), ("waiting", 0)]:
         expect(page.locator(f"#timeline .{part}")).to_have_count(count)
     endings = page.locator("#endings tbody tr")
-    expect(endings).to_contain_text([f"{cause}36 workers14.4 s", "isolated4 workers1.6 s"])
+    expect(endings).to_contain_text([cause, "4 workers for tests that get a process of their own"])
+    expect(endings.first.locator("td")).to_contain_text(['keep_env = ["RUST_LOG"]', "7.2 s"])
     visit.screenshot("runs")
     page.locator("#timeline .replaced").nth(1).click()
     expect(page.locator("#test-name")).to_contain_text("logs::case_02")

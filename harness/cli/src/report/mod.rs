@@ -11,6 +11,7 @@ mod links;
 mod markdown;
 mod merge;
 mod model;
+mod replacements;
 mod stress;
 mod tally;
 mod terminal;

@@ -38,7 +38,7 @@ impl Serialize for Series {
 impl PageCells {
     pub fn push(&mut self, cell: &Cell, detail: usize) {
         let measured = &cell.measured;
-        // The counted peak is the test's own. The sampled one includes its worker's context.
+        // The counted peak is exact, and the other is only sampled.
         let (launches, memory) = match &measured.activity {
             Some(Activity::Measured { launches, peak_memory, .. }) => {
                 (Some(*launches), Some(*peak_memory))

@@ -11,6 +11,7 @@ use crate::report::links::Links;
 use crate::report::model::{OverallStatus, Report, TestRow};
 use crate::report::tally::lack_of_gpu_tests;
 use crate::report::timeline::Timeline;
+use crate::report::topics::{Topic, TopicItem, topics};
 
 #[derive(Serialize)]
 pub struct PageData<'a> {
@@ -23,6 +24,7 @@ pub struct PageData<'a> {
     /// The rows of the tests that ran nowhere.
     nowhere: Vec<usize>,
     runs: Vec<PageRun<'a>>,
+    topics: Vec<PageTopic>,
 }
 
 #[derive(Serialize)]
@@ -69,6 +71,19 @@ struct PageRun<'a> {
     rows: Vec<Option<usize>>,
 }
 
+#[derive(Serialize)]
+struct PageTopic {
+    title: &'static str,
+    items: Vec<PageTopicItem>,
+}
+
+#[derive(Serialize)]
+struct PageTopicItem {
+    text: String,
+    advice: Option<String>,
+    rows: Vec<usize>,
+}
+
 impl<'a> PageData<'a> {
     pub fn of(report: &'a Report, links: &Links) -> Self {
         let mut machines = Vec::new();
@@ -93,6 +108,7 @@ impl<'a> PageData<'a> {
             machines,
             nowhere: rows.filter(|&row| report.tests[row].ran_nowhere()).collect(),
             runs: runs.collect(),
+            topics: topics(report).iter().map(|topic| PageTopic::of(topic, report)).collect(),
         }
     }
 }
@@ -142,11 +158,24 @@ impl PageMachine {
 
 impl<'a> PageRun<'a> {
     fn of(run: &'a RunSummary, machine: usize, report: &Report) -> Self {
-        let row = |(binary, name): &(BinaryId, String)| {
-            report.tests.binary_search_by(|it| (&it.binary, &it.name).cmp(&(binary, name))).ok()
-        };
+        let row = |(binary, name): &(BinaryId, String)| row_of(binary, name, report);
         let timeline = run.timeline.as_ref();
         let rows = timeline.iter().flat_map(|timeline| &timeline.tests).map(row).collect();
         Self { id: plain_line(&run.id), machine, shard: run.shard, time: run.time, timeline, rows }
     }
+}
+
+impl PageTopic {
+    fn of(topic: &Topic<'_>, report: &Report) -> Self {
+        let item = |item: &TopicItem<'_>| PageTopicItem {
+            text: plain_line(&item.text),
+            advice: item.advice.as_deref().map(plain_line),
+            rows: item.tests.iter().filter_map(|it| row_of(&it.binary, &it.name, report)).collect(),
+        };
+        Self { title: topic.title, items: topic.items.iter().map(item).collect() }
+    }
+}
+
+fn row_of(binary: &BinaryId, name: &str, report: &Report) -> Option<usize> {
+    report.tests.binary_search_by(|it| (&it.binary, it.name.as_str()).cmp(&(binary, name))).ok()
 }

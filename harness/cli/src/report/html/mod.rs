@@ -27,6 +27,7 @@ const SCRIPT: &str = concat!(
     include_str!("script/search.js"),
     include_str!("script/selection.js"),
     include_str!("script/header.js"),
+    include_str!("script/topics.js"),
     include_str!("script/filters.js"),
     include_str!("script/matrix.js"),
     include_str!("script/bugs.js"),

@@ -8,11 +8,13 @@ mod spent;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use gpugate_rules::{BinaryId, FreshReason, Timestamp, WorkerEnd};
+use gpugate_rules::{BinaryId, Timestamp, WorkerEnd};
 use lives::{Body, Life};
 use serde::Serialize;
 use spent::TimeSpent;
 
+use super::replacements::{explain, time_spent_starting};
+use crate::output::plain_line;
 use crate::records::RunRecords;
 
 /// Of more workers than this, the longest-lived are drawn.
@@ -45,10 +47,12 @@ struct TestIndex(usize);
 /// The workers that ended early for one cause.
 #[derive(Debug, Serialize)]
 struct Ending {
-    text: String,
+    /// Words that follow a count of workers.
+    cause: String,
+    advice: Option<String>,
     is_replacement: bool,
     workers: usize,
-    /// The time that it took to start them all.
+    /// For how long at least one of them was starting.
     starting: u64,
     /// The last test of the first of them.
     example: Option<TestIndex>,
@@ -122,19 +126,7 @@ fn early_ends<'a, 'run>(lives: &'a [Life<'run>]) -> Vec<Vec<&'a Life<'run>>> {
 }
 
 fn time_to_start(lives: &[&Life<'_>]) -> u64 {
-    lives.iter().map(|life| life.ready.0 - life.started.0).fold(0, u64::saturating_add)
-}
-
-fn words(end: &WorkerEnd) -> String {
-    let fresh = |why| format!("Started for one test, {why}");
-    match end {
-        WorkerEnd::Retired => "Had no test left".to_owned(),
-        WorkerEnd::Replaced(leftover) => format!("Replaced after {leftover}"),
-        WorkerEnd::SingleUse(FreshReason::Isolated) => fresh("which is isolated"),
-        WorkerEnd::SingleUse(FreshReason::VagueXfail) => fresh("whose xfail has no `matches`"),
-        WorkerEnd::SingleUse(FreshReason::Rerun) => fresh("to retry or diagnose its failure"),
-        WorkerEnd::SingleUse(FreshReason::Fact) => "Started to read a custom fact".to_owned(),
-    }
+    time_spent_starting(lives.iter().map(|life| (life.started, life.ready))).as_micros() as u64
 }
 
 /// Turns moments into offsets, and tests into indices.
@@ -160,8 +152,10 @@ impl Drawing {
     }
 
     fn ending(&mut self, alike: &[&Life<'_>]) -> Ending {
+        let cause = explain(alike[0].end).expect("these workers did not retire");
         Ending {
-            text: crate::output::plain_line(&words(alike[0].end)),
+            cause: plain_line(&cause.words),
+            advice: cause.advice.as_deref().map(plain_line),
             is_replacement: matches!(alike[0].end, WorkerEnd::Replaced(_)),
             workers: alike.len(),
             starting: time_to_start(alike),

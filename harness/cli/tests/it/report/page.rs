@@ -61,10 +61,10 @@ fn a_real_run_has_its_workers_and_its_bugs_on_the_page() {
 
     let timeline = &data["runs"][0]["timeline"];
     assert_time_adds_up(timeline);
-    let mut endings = Vec::from_iter(list(&timeline["endings"]).iter().map(|it| &it["text"]));
+    let mut endings = Vec::from_iter(list(&timeline["endings"]).iter().map(|it| &it["cause"]));
     endings.sort_by_key(|text| text.as_str());
-    let replaced = "Replaced after a change to the variable `LEFT`";
-    assert_eq!(endings, [replaced, "Started for one test, which is isolated"]);
+    let replaced = "because tests ended with a change to the variable `LEFT`";
+    assert_eq!(endings, [replaced, "for tests that get a process of their own"]);
     let mut drawn = 0;
     for worker in list(&timeline["workers"]) {
         assert!(worker["started"].as_u64() < worker["ready"].as_u64(), "{worker}");

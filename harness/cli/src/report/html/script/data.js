@@ -1,6 +1,6 @@
 // The report's data. A test is known by its row, and a machine by its index.
 
-const { summary, tests, details, bugs, machines, nowhere, runs } = JSON.parse(byId("data").textContent);
+const { summary, tests, details, bugs, machines, nowhere, runs, topics } = JSON.parse(byId("data").textContent);
 const everyRow = tests.map((_, row) => row);
 const everyMachine = machines.map((_, machine) => machine);
 const ranNowhere = new Set(nowhere);

@@ -24,6 +24,7 @@ function draw() {
 }
 
 setUpHeader();
+setUpTopics();
 setUpFilters();
 setUpMatrix();
 setUpResult();

@@ -12,6 +12,7 @@ const slowestRunFirst = runs.toSorted((a, b) => (b.timeline?.length ?? -1) - (a.
 
 const runName = ({ machine, shard }) => machines[machine].name + (shard ? `, shard ${shard}` : "");
 const runKey = ({ machine, id }) => `${machines[machine].name}/${id}`;
+const startedFor = ({ workers, cause }) => `${count(workers, "worker")} ${cause}`;
 const share = (timeline, { id }) => `${Math.round((100 * timeline.spent[id]) / timeline.length)}%`;
 
 // One sentence on where most of a run's time went.
@@ -19,7 +20,7 @@ function mainCost({ timeline, rows }) {
   const [phase] = PHASES.toSorted((a, b) => timeline.spent[b.id] - timeline.spent[a.id]);
   const { endings: [ending], slowest } = timeline;
   const lead = `${share(timeline, phase)} ${phase.words}.`;
-  if (phase.id === "starting" && ending) return `${lead} ${ending.text}: ${count(ending.workers, "worker")}.`;
+  if (phase.id === "starting" && ending) return `${lead} It started ${startedFor(ending)}.`;
   if (phase.id !== "testing" || !slowest) return lead;
   return `${lead} The slowest took ${duration(slowest.to - slowest.from)}: ${tests[rows[slowest.test]][1]}`;
 }
@@ -45,9 +46,10 @@ function runDetails(run, zoom) {
   const key = (className, text) => element("span", {}, styled("i", `key ${className}`), text);
   const zoomer = element("select", { id: "zoom", ariaLabel: "Zoom", onchange: () => goInPlace({ zoom: zoomer.value }) },
     ...ZOOMS.map((value) => element("option", { value, selected: value === zoom }, `Zoom ${value}×`)));
-  const ending = ({ text, workers, starting, example }) => {
-    const row = run.rows[example] ?? null;
-    return [text, count(workers, "worker"), duration(starting), row !== null && link(openedTest(row, run.machine), fullName(row))];
+  const ending = (it) => {
+    const row = run.rows[it.example] ?? null;
+    const why = [startedFor(it), it.advice && styled("div", "dim", it.advice)];
+    return [why, duration(it.starting), row !== null && link(openedTest(row, run.machine), fullName(row))];
   };
   const isCut = timeline.workers.length < timeline.all_workers;
   return [
@@ -60,7 +62,7 @@ function runDetails(run, zoom) {
     isCut && styled("p", "dim",
       `The ${number(timeline.workers.length)} longest-lived of ${count(timeline.all_workers, "worker")} are drawn. The figures count them all.`),
     timeline.endings.length > 0 && Object.assign(
-      listing(["Why workers ended", "Workers", "Time to start them", "The last test of one"], timeline.endings.map(ending)), { id: "endings" }),
+      listing(["Why more workers were started", "Time to start them", "For example"], timeline.endings.map(ending)), { id: "endings" }),
     element("p", {}, link({ ...ALL_TESTS, machine: machines[run.machine].name, sort: "time" }, "This machine's tests, slowest first")),
   ].filter(Boolean);
 }

@@ -39,7 +39,8 @@ function drawTimeline(run, zoom) {
     const label = to - from > length / (20 * zoom) ? tests[row][1].split("::").at(-1) : null;
     return [placed(Object.assign(quietLink(openedTest(row, run.machine), label), properties), from, to)];
   };
-  const replacement = ({ ended, last }, { text }) => {
+  const replacement = ({ ended, last }, { cause }) => {
+    const text = `Replaced ${cause}`;
     const row = run.rows[last] ?? null;
     const title = row === null ? text : `${text}\nIts last test: ${fullName(row)}`;
     const made = row === null ? element("i", {}) : quietLink(openedTest(row, run.machine));
@@ -52,7 +53,7 @@ function drawTimeline(run, zoom) {
     return [
       ...stretch("waiting", worker.asked, worker.started, "Waiting for a device"),
       ...stretch("starting", worker.started, worker.ready, "Starting, and making its context"),
-      ...stretch(isRerun ? "testing" : "idle", worker.ready, worker.ended, ending?.text ?? "A worker"),
+      ...stretch(isRerun ? "testing" : "idle", worker.ready, worker.ended, isRerun ? `A worker started ${ending.cause}` : "Between tests"),
       ...worker.stretches.flatMap(tested),
       ...(ending?.is_replacement ? [replacement(worker, ending)] : []),
     ];
