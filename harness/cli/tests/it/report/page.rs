@@ -1,9 +1,10 @@
-//! The data in the HTML page. `ci/browser` tests what the page makes of it.
+//! The data in the HTML page, and the example in `docs/reports.md`. `ci/browser` tests what the
+//! page makes of its data.
 
-use gpugate_testkit::{Project, Scenario};
+use gpugate_testkit::{Page, Project, Scenario};
 use serde_json::{Value as Json, json};
 
-use super::{Log, RecordFolder, passed};
+use super::{Log, RecordFolder, failed, passed};
 use crate::cli::gpugate;
 
 fn data(page: &str) -> Json {
@@ -89,4 +90,17 @@ fn times_that_make_no_sense_still_give_a_timeline() {
     let workers = [worker(1, [900, 800, 700, 100]), worker(2, [0, 0, u64::MAX, u64::MAX])];
     let results = [result(1, 50, 1.0), result(1, 850, -1.0), result(3, u64::MAX - 1, 1e30)];
     assert_time_adds_up(&timeline(workers.into_iter().chain(results)));
+}
+
+#[test]
+fn the_manual_shows_the_summary_as_it_is() {
+    let message = "assertion `left == right` failed\n  left: 499500\n right: 499499";
+    let output = format!("thread 'scan::sums' panicked at tests/gpu.rs:31:5:\n{message}\n");
+    let mut victim = failed("fail", "the stream was not empty", None);
+    victim["diagnosis"] = json!({ "passes_alone": { "after": [], "culprit": "streams::queues" } });
+    let log = Log::started("x", Some("h100"), None).on("h100").pass("streams::queues");
+    let log = log.result("scan::sums", failed("fail", message, None), &output, false);
+    let log = log.result("streams::idle", victim, "", false).seal(&[], 100);
+    let ran = RecordFolder::new().write("x.jsonl", log).report(&["."]);
+    assert_eq!(ran.exited(1).stdout, Page::read("docs/reports.md").blocks("text")[0]);
 }
