@@ -83,9 +83,10 @@ fn the_manual_can_be_followed_from_top_to_bottom() {
     project.output(&mut shell(&project, &page.blocks("sh").concat())).exited(0);
     assert!(project.read("summary.md").starts_with("## gpugate: Green\n\n10 passed, 1 skipped"));
 
-    project.write("example.json", &page.blocks("json")[0]);
+    let formats = Page::read("docs/file-formats.md");
+    project.write("example.json", &formats.blocks("json")[0]);
     gpugate(&project, "plan --machine example.json managed").exited(0).says("gpu.sm is 7.5");
-    project.write("example.jsonl", &page.blocks("jsonl")[0]);
+    project.write("example.jsonl", &formats.blocks("jsonl")[0]);
     gpugate(&project, "report example.jsonl").exited(0).says("Green: 1 passed on t4");
     Machine::builtin_names()
         .for_each(|name| assert!(page.text.contains(&format!("`{name}`")), "{name}"));

@@ -76,6 +76,7 @@ fn expect_fails_every_gpu_test_where_it_does_not_hold() {
 
     project.write("tests/gpu.rs", "gpugate::main!(); #[gpugate::test] fn host() {}");
     gpugate(&project, "run").exited(1).says("GPUGATE_EXPECT asks for");
+    project.run(Runner::Nextest, &[]).exited(104).says("GPUGATE_EXPECT asks for");
     gpugate(&project, "run host").exited(0).says("The filter picked no GPU test");
 }
 
@@ -315,4 +316,68 @@ fn coverage_goes_by_what_a_lanes_job_builds() {
     gpugate(&project, "run --save-lane h100 -F cuda").exited(0);
     deny("-F cuda").exited(1).says("nextest's default filter left it out");
     gpugate(&project, "run --lane h100 -F cuda").exited(0).says("default filter left tests out");
+}
+
+#[test]
+fn a_lane_that_was_saved_with_activity_fails_a_test_that_stops_working() {
+    let source = r#"mod support;
+        gpugate::main!();
+        #[gpugate::gpu_test] fn queries() {}
+        #[gpugate::gpu_test] fn computes() {
+            let memory = support::allocate(3 << 30);
+            if std::env::var_os("IDLE").is_none() { support::run_a_kernel() }
+            std::thread::sleep(std::time::Duration::from_millis(500));
+            support::free(memory);
+        }"#;
+    let project = project("lanes-activity").support().file("tests/gpu.rs", source);
+    let save = "run --save-lane h100 --activity";
+    gpugate(&project, save).exited(1).says("none could be watched: CUPTI was not found");
+
+    let project = project.on(&Scenario::h100().software("libcupti.so.13", [13, 0, 0]));
+    gpugate(&project, save).exited(0);
+    gpugate(&project, "run --save-lane h100").exited(0);
+    let lane = saved(&project);
+    assert!(lane.peaks[&"lanes-activity::gpu".into()]["computes"].0 >= 3 << 30);
+    let worked = lane.suite.unwrap().worked.unwrap();
+    assert_eq!(Vec::from_iter(worked.values().flatten()), ["computes"]);
+
+    gpugate(&project, "run --lane h100").exited(0);
+    let idle = nextest(&project, &[("GPUGATE_LANE", "h100"), ("IDLE", "1")]);
+    assert_eq!(failures(idle.says("launched and copied nothing")), ["computes"]);
+    let project = project.on(&Scenario::h100());
+    let unwatched = gpugate(&project, "run --lane h100");
+    assert_eq!(failures(unwatched.exited(100).says("could not be watched")), ["computes"]);
+}
+
+/// Every later release must read these files, so they are never written again.
+#[test]
+fn lanes_of_every_version_open_whole() {
+    for (text, watches_activity) in [
+        (include_str!("../samples/machine-v1.json"), false),
+        (include_str!("../samples/lane-v2.json"), true),
+    ] {
+        let lane: Lane = serde_json::from_str(text).unwrap();
+        assert_eq!(lane.watches_activity(), watches_activity);
+        let mut expected: serde_json::Value = serde_json::from_str(text).unwrap();
+        expected["format"] = 2.into();
+        expected["suite"]["has_skiplists"] = (expected["suite"]["has_skiplists"] == true).into();
+        assert_eq!(serde_json::to_value(&lane).unwrap(), expected);
+    }
+}
+
+#[test]
+fn a_lane_of_version_1_still_tells_a_deleted_test_from_a_dropped_one() {
+    let project = saved_with_cuda("lanes-v1", MOSTLY_HOST);
+    let mut lane: serde_json::Value = serde_json::to_value(saved(&project)).unwrap();
+    lane["format"] = 1.into();
+    lane["suite"] = serde_json::json!({ "tests": lane["suite"]["tests"], "body_skips": {} });
+    project.write("ci/machines/h100.json", &lane.to_string());
+    gpugate(&project, "run --lane h100").exited(1).says("`adds`");
+
+    project.write("tests/gpu.rs", &MOSTLY_HOST.replace("fn adds", "fn sums"));
+    gpugate(&project, "run --lane h100 -F cuda").exited(0);
+    // It does not say which features its job builds, and so cannot vouch for the new name.
+    gpugate(&project, "plan --deny-uncovered -F cuda").exited(1).says("--update-lane");
+    gpugate(&project, "plan --update-lane h100 -F cuda").exited(0);
+    gpugate(&project, "plan --deny-uncovered -F cuda").exited(0);
 }

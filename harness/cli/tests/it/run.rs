@@ -189,10 +189,10 @@ fn a_stress_run_that_stressed_nothing_is_red() {
     let project = Project::new("run-stress").test("gpu", source).on(&Scenario::h100());
     let project = project.file("src/lib.rs", "#[test] fn plain() {}");
     gpugate(&project, "run --threads-per-test 8").exited(0);
-    gpugate(&project, "run --threads-per-test 8 alone plain").exited(1).says("stressed nothing");
-    gpugate(&project, "run --iterations 3 --lib").exited(1).says("--iterations 3 stressed nothing");
+    gpugate(&project, "run --threads-per-test 8 alone plain").exited(1).says("had no effect");
+    gpugate(&project, "run --iterations 3 --lib").exited(1).says("--iterations had no effect");
     let project = project.env("GPUGATE_THREADS_PER_TEST", "8");
-    gpugate(&project, "run plain").exited(1).says("every test ran as one copy");
+    gpugate(&project, "run plain").exited(1).says("had no effect");
     gpugate(&project, "run plain --threads-per-test 1").exited(0);
 }
 

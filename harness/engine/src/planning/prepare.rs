@@ -186,10 +186,11 @@ fn plan_in(
         return Err(Error::Input(format!("two tests are named `{}`", pair[0].name)));
     }
     suite.count(tests.iter().filter(|test| !test.is_listed_as_ignored()));
-    // If no test says that the GPU is missing, the binary must. `gpugate run` says so once for all.
+    // If no test says that a guard is unmet, the binary must. `gpugate run` says so once for all.
     let fails = |test: &PlannedTest| test.ignored.is_none() && matches!(test.plan, Plan::Refuse(_));
     let is_said = is_gpugate_run() || tests.iter().any(fails);
-    if let Some(text) = guards.missing_gpu(&machine).filter(|_| !is_said) {
+    if !is_said && let Some(text) = guards.missing_gpu(&machine).or_else(|| guards.unmet(&planner))
+    {
         return Err(Error::Input(text));
     }
     let planned = PlannedSuite { suite, tests };
