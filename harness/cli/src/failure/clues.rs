@@ -13,19 +13,31 @@ const CONTEXT: usize = 30;
 pub fn clues(message: &str, output: &str) -> Vec<String> {
     let mut clues = Vec::new();
     if let Some([left, right]) = operands(message) {
-        let shared = left.chars().zip(right.chars()).take_while(|(a, b)| a == b).count();
-        let start = if shared + CONTEXT > VALUE_WIDTH { shared - CONTEXT } else { 0 };
+        let start = match first_difference(left, right) {
+            Some(at) if at + CONTEXT > VALUE_WIDTH => at - CONTEXT,
+            _ => 0,
+        };
         clues.push(format!(" left: {}", excerpt(left, start)));
         clues.push(format!("right: {}", excerpt(right, start)));
     }
     if !tells_its_cause(message) {
         if clues.is_empty() {
             let next = lines(message).skip(1).take(2);
-            clues.extend(next.map(|line| line.trim_start_matches(['=', ' ']).to_owned()));
+            clues.extend(next.map(|line| line.trim().to_owned()));
         }
         clues.extend(panic_place(output).map(|place| format!("at {place}")));
     }
     clues
+}
+
+/// Of a value that was too long to store, only what comes before its missing middle is compared.
+fn first_difference(left: &str, right: &str) -> Option<usize> {
+    let [left, right] = [left, right].map(|value| {
+        let before_note =
+            value.split_once(" bytes left out]").and_then(|it| it.0.rsplit_once(" ["));
+        before_note.map_or(value, |(start, _)| start).chars()
+    });
+    left.zip(right).position(|(a, b)| a != b)
 }
 
 /// The characters of `value` from `start` on, with a mark at each end that is cut.

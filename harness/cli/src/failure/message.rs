@@ -30,5 +30,5 @@ pub(super) fn operands(message: &str) -> Option<[&str; 2]> {
 pub(super) fn sanitizer_finding(message: &str) -> Option<&str> {
     let (start, _) = message.split_once("+0x")?;
     let is_near_top = start.lines().count() <= 2 && start.lines().last()?.contains(" at ");
-    is_near_top.then(|| start.trim_start_matches(['=', ' ']))
+    is_near_top.then_some(start)
 }

@@ -255,8 +255,8 @@ mod tests {
             (Fail, "not implemented for f16", "not implemented for f16"),
             (Fail, "Error: RecvError\nanother thread panicked: no kernel image", "no kernel image"),
             (Fail, "odd [1, [99 bytes left out] 2]", "odd"),
-            (Fail, "========= Invalid __global__ write of size 4 bytes\n=========     at fill(int *)+0x70 in a.cu:4",
-                "Invalid __global__ write of size 4 bytes\n=========     at fill(int *)"),
+            (Fail, "Invalid __global__ write of size 4 bytes\n    at fill(int *)+0x70 in a.cu:4",
+                "Invalid __global__ write of size 4 bytes\n    at fill(int *)"),
             (Crash, "the test's process was killed by SIGSEGV in its body. Its last output:\nx", "SIGSEGV"),
             (Timeout, "the test timed out after 2s in its body", "timed out"),
         ];

@@ -4,6 +4,7 @@ mod cargo_test;
 mod nextest;
 mod options;
 mod record;
+mod refusals;
 mod review;
 mod stage;
 
@@ -173,7 +174,8 @@ impl RunCommand {
         let stage = Stage::new(build, TestRunner::Nextest, folder, variables)?;
         let nextest = Nextest::new(&stage, arguments, reuse)?;
         let selection = nextest.select()?;
-        let command = nextest.run(self.accounts_for_something(&selection)?);
+        let mut command = nextest.run(self.accounts_for_something(&selection)?);
+        refusals::quieten(&mut command, &selection, &self.read()?);
         execute(vec![command], &stage, selection, seal)?;
         Ok(stage)
     }

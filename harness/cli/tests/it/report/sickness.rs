@@ -1,10 +1,12 @@
 //! Failures that are not the tests': those of a machine, a guard or a shared process.
 
 use gpugate_capabilities::{Machine, Stack};
+use gpugate_testkit::{Project, Scenario};
 use quick_junit::Report;
 use serde_json::{Value as Json, json};
 
 use super::{Log, RecordFolder};
+use crate::cli::{command, gpugate, path_without_nextest};
 
 const ADVICE: &str = "skiplist update";
 
@@ -93,4 +95,37 @@ fn what_a_lane_refuses_is_said_once_and_gets_no_advice_to_list_it() {
     let ran = RecordFolder::new().write("x.jsonl", log).report(&["."]);
     ran.exited(1).never_says(ADVICE).says("9 failed, 9 failed without running");
     assert_eq!([LOST, SKIPPED].map(|text| ran.stdout.matches(text).count()), [1, 1], "{ran}");
+}
+
+#[test]
+fn a_broken_driver_takes_one_screen_under_gpugate_run() {
+    let tests = (0..60).map(|test| format!("#[gpugate::gpu_test] fn t{test}() {{}}\n"));
+    let host =
+        "gpugate::main!(); #[gpugate::gpu_test(gpus = 0)] fn parses() { assert_eq!(1, 2) }\n";
+    let project =
+        Project::new("report-broken").test("gpu", &(host.to_owned() + &String::from_iter(tests)));
+    let project = project.on(&Scenario::h100().failing("cuInit", 803));
+    let ran = gpugate(&project, "run");
+    ran.exited(100).never_says(ADVICE).says("right: 2");
+    ran.says("Red: 1 failed, 60 failed because of the machine").says("No GPU test ran");
+    let said = ran.stdout.clone() + ran.stderr.split_once("Nextest run ID").unwrap().1;
+    assert!(said.matches("Likely fix").count() == 1 && said.lines().count() < 40, "{said}");
+    let ran = project.output(command(&project, "run").env("PATH", path_without_nextest()));
+    assert!(ran.exited(101).to_string().matches("Likely fix").count() < 10, "{ran}");
+    gpugate(&project, "skiplist update --bug FIXTURE-7").exited(3).never_says("[[xfail]]");
+}
+
+#[test]
+fn a_worker_that_crashes_at_exit_fails_gpugate_run_and_its_report() {
+    let source = r#"gpugate::main!();
+        extern "C" fn abort() { std::process::abort() }
+        #[gpugate::gpu_test] fn a() { unsafe { libc::atexit(abort) }; }
+        #[gpugate::gpu_test] fn b() {}
+        #[gpugate::gpu_test] fn c() {}"#;
+    let project = Project::new("report-exit").test("gpu", source).on(&Scenario::h100());
+    // With a filter, no test is known to be the binary's last, so nextest itself sees no failure.
+    let ran = gpugate(&project, "run a b -- --test-threads=1");
+    assert_ne!(ran.says("ended badly").says("Red: 2 passed").code, Some(0), "{ran}");
+    gpugate(&project, "report").exited(1).says("SIGABRT");
+    gpugate(&project, "skiplist update").exited(1).says("No entry can excuse this");
 }

@@ -30,8 +30,8 @@ fn each_failure_comes_with_its_values_and_its_best_hint() {
         .result("victim", with("diagnosis", culprit), "", false)
         .result("broken", with("diagnosis", json!("fails_alone")), "", false)
         .result("changed", with("notes", json!([other])), "", false)
-        .fail("fills", "========= Invalid __global__ write\n=========     at fill+0x70 in a.cu:4")
-        .fail("scans", "========= Invalid __global__ write\n=========     at scan+0x10 in a.cu:9");
+        .fail("fills", "Invalid __global__ write\n    at fill+0x70 in a.cu:4")
+        .fail("scans", "Invalid __global__ write\n    at scan+0x10 in a.cu:9");
     insta::assert_snapshot!(summary(log).exited(1).stdout);
 }
 
