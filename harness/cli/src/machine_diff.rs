@@ -16,12 +16,18 @@ const POSITIONAL: [&str; 7] = [
     "gpu.egl_index",
 ];
 
-/// Whether two machines agree on the state of the stack, the number of GPUs, and every fact that
-/// both have read.
+/// Whether two machines agree on the state of the stack, the number of GPUs, the sanitizer, and
+/// every fact that both have read.
 pub fn are_alike(ours: &Machine, theirs: &Machine) -> bool {
     discriminant(&ours.stack) == discriminant(&theirs.stack)
         && ours.devices.len() == theirs.devices.len()
+        && sanitizer_tool(ours) == sanitizer_tool(theirs)
         && difference(ours, theirs).is_none()
+}
+
+/// The tool of compute-sanitizer that the machine's tests ran under, if any.
+pub fn sanitizer_tool(machine: &Machine) -> Option<String> {
+    machine.facts.value("sanitizer.tool").map(ToString::to_string).filter(|tool| tool != "none")
 }
 
 /// A fact that both machines have read, with different results, and its reading on `ours`.
@@ -51,5 +57,7 @@ pub fn hardware(machine: &Machine) -> String {
         Stack::Broken { .. } => "broken GPU stack".to_owned(),
         Stack::Unprobed => "host only".to_owned(),
     };
-    machine.facts.value("os").map_or(gpus.clone(), |os| format!("{gpus}, {os}"))
+    let os = machine.facts.value("os").map(|os| format!(", {os}"));
+    let tool = sanitizer_tool(machine).map(|tool| format!(" under {tool}"));
+    [Some(gpus), os, tool].into_iter().flatten().collect()
 }

@@ -4,9 +4,11 @@ use std::collections::{BTreeSet, HashMap};
 
 use gpugate_capabilities::{Condition, Fact, Machine, Names, Scope, Truth};
 
+use crate::machine_diff::sanitizer_tool;
+
 /// The facts that a `when` is made from, in the order that they are tried.
-const WHEN_FACTS: [&str; 7] =
-    ["os", "arch", "gpu.arch", "gpu.name", "driver.version", "wsl", "cuda"];
+const WHEN_FACTS: [&str; 8] =
+    ["os", "arch", "gpu.arch", "gpu.name", "driver.version", "wsl", "cuda", "sanitizer.tool"];
 
 /// The devices of one model on one machine.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -68,6 +70,15 @@ impl<'a> WhenFinder<'a> {
     pub fn decide(&self, condition: &Condition, class: DeviceClass) -> Truth {
         let machine = self.machines[class.machine];
         condition.decide(Scope { machine, device: class.device, names: self.names })
+    }
+
+    /// The condition for the sanitizers under which a test `failed`, unless it also failed without.
+    pub fn sanitizers(&self, failed: &DeviceClasses) -> Option<Condition> {
+        let tools = failed.iter().map(|class| sanitizer_tool(self.machines[class.machine]));
+        match &Vec::from_iter(tools.collect::<Option<BTreeSet<String>>>()?)[..] {
+            [tool] => format!("sanitizer.tool == {tool}").parse().ok(),
+            tools => format!("sanitizer.tool in [{}]", tools.join(", ")).parse().ok(),
+        }
     }
 
     /// Looks for a `when` that holds for all that `failed`, and for nothing that is `excluded`.

@@ -10,6 +10,7 @@ use std::time::SystemTime;
 
 use anyhow::{Result, anyhow};
 use findings::Findings;
+use gpugate_capabilities::catalogue::Source;
 use gpugate_capabilities::{Diagnostic, Fact, Names, Truth, did_you_mean};
 use gpugate_engine::lists;
 use gpugate_rules::{Entry, Skiplist};
@@ -77,7 +78,11 @@ fn overdue(entry: &Entry, today: &str, findings: &mut Findings) {
 
 fn applies_nowhere(entry: &Entry, known: &KnownTests, names: &Names, findings: &mut Findings) {
     let lanes = &known.lanes;
+    // A lane is saved without a sanitizer, and may be run with one.
+    let conditions = entry.rules.iter().flat_map(|rule| rule.conditions());
+    let mut facts = conditions.flat_map(|condition| condition.facts(names));
     if !lanes.is_empty()
+        && !facts.any(|fact| fact.spec().source == Source::RunOption)
         && lanes.iter().all(|lane| applies(&entry.rules, &lane.machine, names) == Truth::False)
     {
         let span = entry.spans.condition.as_ref().unwrap_or(&entry.spans.header).clone();

@@ -37,17 +37,18 @@ impl<'a> EditMaker<'a> {
         Self { options, skiplist, file, extensible }
     }
 
-    /// The edit that gives these `tests` of a binary the entry that `key` describes.
+    /// The edit that gives these `tests` of a binary the entry that `key` describes, unless
+    /// they have it already.
     pub fn edit(
         &self,
         id: &BinaryId,
         binary: &KnownBinary,
         key: &EntryKey,
         tests: &BTreeSet<&str>,
-    ) -> Edit {
+    ) -> Option<Edit> {
         let draft = self.draft(id, key, patterns::naming(tests, binary, key.table));
         let Some((index, twin)) = self.twin(&draft) else {
-            return Edit::Append { file: self.file.clone(), draft };
+            return Some(Edit::Append { file: self.file.clone(), draft });
         };
         // With the tests that the entry names already, a whole module may be named.
         let is_listed = |test| self.skiplist.matches(id, test).iter().any(|it| it.entry == index);
@@ -56,11 +57,13 @@ impl<'a> EditMaker<'a> {
         let mut new = patterns::naming(&all, binary, key.table);
         let wanted = BTreeSet::from_iter(&draft.tests);
         new.retain(|it| wanted.contains(it) || is_wide(it) && tests.iter().any(|n| it.matches(n)));
+        let present = BTreeSet::from_iter(twin.tests.iter().map(|pattern| &pattern.wildcard));
+        new.retain(|pattern| !present.contains(pattern));
         let wide = Vec::from_iter(new.iter().filter(|it| is_wide(it)));
         let is_needless =
             |&at: &usize| wide.iter().any(|it| it.matches(&twin.tests[at].wildcard.to_string()));
         let old = (0..twin.tests.len()).filter(is_needless).collect();
-        Edit::Extend { entry: index, new, old }
+        (!new.is_empty()).then_some(Edit::Extend { entry: index, new, old })
     }
 
     /// An entry that differs from `draft` only in its tests, and its index.

@@ -54,11 +54,11 @@ pub fn run(mut args: Args, project: &Project) -> Result<Exit> {
         binary.tests.values().for_each(|known| triage.add_test(id, binary, &known.test));
     }
     let maker = EditMaker::new(&args.options, &lists.skiplist, file);
-    let change = |((id, key), proposal): (&(&BinaryId, EntryKey), &Proposal<'_>)| Change {
-        edit: maker.edit(id, &known.binaries[*id], key, &proposal.tests),
-        why: describe_proposal(key, proposal, &machines),
+    let change = |((id, key), proposal): (&(&BinaryId, EntryKey), &Proposal<'_>)| {
+        let edit = maker.edit(id, &known.binaries[*id], key, &proposal.tests)?;
+        Some(Change { edit, why: describe_proposal(key, proposal, &machines) })
     };
-    let changes = Vec::from_iter(triage.proposals.iter().map(change));
+    let changes = Vec::from_iter(triage.proposals.iter().filter_map(change));
     if let (true, Some(tests)) = (changes.is_empty(), triage.remarks.get(&Remark::NoBug)) {
         bail!("{} ({})", Remark::NoBug, first_few(tests, 3));
     }

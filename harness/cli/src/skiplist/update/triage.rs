@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use gpugate_capabilities::{Condition, Names, Stack, Truth};
+use gpugate_capabilities::{Condition, Fact, Names, Stack, Truth};
 use gpugate_rules::{
     Attempt, BinaryId, Diagnosis, Failure, Harness, Judgement, Marker, Outcome, Plan, Planner,
     ResultRecord, Rule, Skiplist, Table, Test, Verdict, judge,
@@ -98,7 +98,7 @@ impl<'a> Triage<'a> {
             let excluded = self.finder.to_exclude(&failed, &red.passed);
             if key.table != Table::Require {
                 match self.condition(&failed, &excluded, test) {
-                    Ok(condition) => key.condition = condition.map(|c| c.to_string()),
+                    Ok(condition) => key.condition = condition,
                     Err(remark) => {
                         self.add_remark(remark, test);
                         continue;
@@ -236,8 +236,31 @@ impl<'a> Triage<'a> {
         }
     }
 
-    /// The `when` of the new entry, if it needs one.
+    /// The `when` of the new entry, if it needs one. What only a sanitizer finds is expected only
+    /// under that sanitizer, or every other run would be an unexpected pass.
     fn condition(
+        &mut self,
+        failed: &DeviceClasses,
+        excluded: &DeviceClasses,
+        test: &'a Test,
+    ) -> Result<Option<String>, Remark> {
+        let names_tool =
+            |when: &Condition| when.mentions().contains(&&Fact::known("sanitizer.tool"));
+        let is_given = self.options.when.as_ref().is_some_and(names_tool);
+        let Some(tools) = self.finder.sanitizers(failed).filter(|_| !is_given) else {
+            return Ok(self.machine_condition(failed, excluded, test)?.map(|it| it.to_string()));
+        };
+        let mut excluded = excluded.clone();
+        excluded.retain(|&class| self.finder.decide(&tools, class) != Truth::False);
+        Ok(Some(match self.machine_condition(failed, &excluded, test)?.map(|it| it.to_string()) {
+            Some(when) if when.contains("||") => format!("{tools} && ({when})"),
+            Some(when) => format!("{tools} && {when}"),
+            None => tools.to_string(),
+        }))
+    }
+
+    /// The condition that picks the machines on which the test `failed`.
+    fn machine_condition(
         &mut self,
         failed: &DeviceClasses,
         excluded: &DeviceClasses,

@@ -171,6 +171,29 @@ fn a_second_round_extends_the_first_rounds_entry() {
 }
 
 #[test]
+fn a_sanitizers_finding_is_expected_only_under_that_tool_and_in_that_kernel() {
+    let under = |tool: &str| with("t4", "sanitizer.tool", Value::Text(tool.into()));
+    let finding = |kernel| {
+        let place =
+            format!("    at {kernel}+0x70 in a.cu:4\n    by thread (0,0,0) in block (0,0,0)");
+        [("a", fails(&format!("Invalid __global__ write of size 4 bytes\n{place}")))]
+    };
+    for (option, rest) in
+        [("", "os == linux && gpu.name == 'Tesla T4'"), ("--when 'cuda || wsl'", "(cuda || wsl)")]
+    {
+        let sandbox = played(&[], &[machine("t4"), under("racecheck")]);
+        sandbox.save_lane("t4", &["a"]);
+        sandbox.play(&under("memcheck"), &finding("fill"));
+        let when = format!("+when = \"sanitizer.tool == memcheck && {rest}\"");
+        sandbox.skiplist(&format!("{ACCEPT} {option}")).exited(0).says("+[[xfail]]").says(&when);
+        sandbox.skiplist("check").exited(0).says("0 warnings");
+        assert_eq!(sandbox.play(&under("memcheck"), &finding("fill")), [""; 0]);
+        assert_eq!(sandbox.play(&machine("t4"), &[("a", Passed)]), [""; 0]);
+        assert_eq!(sandbox.play(&under("memcheck"), &finding("scan")), ["a"]);
+    }
+}
+
+#[test]
 fn nothing_is_proposed_for_a_broken_or_unprobed_stack_or_a_test_that_was_cut_off() {
     let broken = Stack::Broken { cause: "cuInit gave 803".into(), fix: "reboot".into() };
     for (stack, outcome, code, said) in [
