@@ -222,7 +222,7 @@ impl Cell {
                 if let Outcome::Failed(_, message) = outcome {
                     detail.clues = failure::clues(message, &result.output);
                 }
-                detail.hints = hints(judgement);
+                detail.hints = hints(judgement, detail.headline());
             }
             _ => {}
         }
@@ -269,7 +269,9 @@ fn failure_status(outcome: &Outcome, stack: &Stack) -> TestStatus {
     }
 }
 
-fn hints(judgement: &Judgement) -> Vec<String> {
+/// The diagnosis and the notes, without one that is the `headline` already.
+fn hints(judgement: &Judgement, headline: &str) -> Vec<String> {
     let diagnosis = judgement.diagnosis.as_ref().filter(|_| judgement.passes_alone());
-    diagnosis.map(ToString::to_string).into_iter().chain(judgement.notes.iter().cloned()).collect()
+    let notes = judgement.notes.iter().filter(|note| *note != headline).cloned();
+    diagnosis.map(ToString::to_string).into_iter().chain(notes).collect()
 }

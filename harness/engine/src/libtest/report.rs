@@ -1,9 +1,10 @@
 //! Lists and runs tests through libtest-mimic, which schedules them and prints as libtest does.
 
+use std::collections::HashMap;
 use std::process::ExitCode;
 use std::sync::{Arc, Mutex};
 
-use gpugate_rules::{Judgement, Plan, Verdict};
+use gpugate_rules::{Judgement, Outcome, Plan, Verdict};
 use libtest_mimic::{Arguments, Completion, Failed, Trial};
 
 use super::args::LibtestArgs;
@@ -11,6 +12,7 @@ use crate::console::print;
 use crate::planning::{EXCLUSIVE_TAG, ListedTest, PlannedTest};
 use crate::protocol::IgnoredTests;
 use crate::sys::Stream;
+use crate::variable;
 
 /// libtest-mimic counts only the tests that it filters out itself, so it is given a stand-in by
 /// this name for each that was filtered out here.
@@ -27,6 +29,12 @@ pub(crate) fn list(args: &LibtestArgs, mut listing: Vec<ListedTest>) -> ExitCode
 
 /// Reports a test that has already run, as the only one.
 pub(crate) fn one_test(args: &LibtestArgs, name: &str, judgement: Judgement) -> ExitCode {
+    // nextest would print this for each test, and `gpugate run` says it once, in its summary.
+    if matches!(judgement.outcome, Outcome::MachineFailure(_))
+        && std::env::var_os(variable::RUN).is_some()
+    {
+        return ExitCode::from(101);
+    }
     if let Some(remark) = remark(name, &judgement) {
         print(Stream::Err, remark.as_bytes());
     }
@@ -42,6 +50,26 @@ pub(crate) struct Finished {
     pub output: Vec<u8>,
 }
 
+/// The failures that are not their tests' own, with the tests that each has failed.
+#[derive(Default)]
+struct RepeatedCauses(Mutex<HashMap<String, Vec<String>>>);
+
+impl RepeatedCauses {
+    /// How many tests say one cause in full.
+    const SAID: usize = 5;
+
+    /// The first test that had the same failure as this `test`, once that has been said enough.
+    fn first_with(&self, judgement: &Judgement, test: &str) -> Option<String> {
+        let (Outcome::NotRun(why) | Outcome::MachineFailure(why)) = &judgement.outcome else {
+            return None;
+        };
+        let mut causes = self.0.lock().expect("no holder panics");
+        let tests = causes.entry(why.clone()).or_default();
+        tests.push(test.to_owned());
+        (tests.len() > Self::SAID).then(|| tests[0].clone())
+    }
+}
+
 /// Has `run_test` run the selected tests, and reports them.
 pub(crate) fn all_tests(
     args: &LibtestArgs,
@@ -49,12 +77,13 @@ pub(crate) fn all_tests(
     run_test: impl Fn(&PlannedTest) -> Finished + Send + Sync + 'static,
 ) -> ExitCode {
     let (run_test, remarks) = (Arc::new(run_test), Arc::new(Mutex::new(Vec::new())));
+    let repeats = Arc::new(RepeatedCauses::default());
     let (ignored, show_output) = (args.ignored, args.mimic.show_output);
     let trial = |test: PlannedTest| {
         if !args.selects(&test.name, test.is_listed_as_ignored()) {
             return filtered_out();
         }
-        let (run_test, remarks) = (run_test.clone(), remarks.clone());
+        let (run_test, remarks, repeats) = (run_test.clone(), remarks.clone(), repeats.clone());
         Trial::ignorable_test(test.name.clone(), move || {
             match (&test.ignored, &test.plan, ignored) {
                 (Some(reason), _, IgnoredTests::LeftOut) if reason.is_empty() => {
@@ -76,7 +105,10 @@ pub(crate) fn all_tests(
                 remark(&test.name, &judgement).filter(|_| judgement.verdict != Verdict::Skip);
             let said = shown.into_iter().chain(remark.map(|remark| (Stream::Err, remark)));
             remarks.lock().expect("no holder panics").extend(said);
-            completion(&judgement, &output)
+            match repeats.first_with(&judgement, &test.name).filter(|_| output.is_empty()) {
+                Some(first) => Err(format!("it failed for the same reason as `{first}`").into()),
+                None => completion(&judgement, &output),
+            }
         })
     };
     let code = run_trials(args, tests.into_iter().map(trial).collect());

@@ -55,7 +55,7 @@ impl fmt::Display for Remark {
                  below nextest's and run again",
             ),
             Self::NotRun(why) => {
-                write!(f, "failed outside the test's body, and no entry can excuse that: {why}")
+                write!(f, "the body did not fail, so no entry can excuse this: {why}")
             }
             Self::Unprobed => f.write_str(
                 "the run did not probe the GPU stack, which may have been broken. Make the \

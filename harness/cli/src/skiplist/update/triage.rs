@@ -154,7 +154,9 @@ impl<'a> Triage<'a> {
             Outcome::Failed(outcome, message) => (*outcome, message),
             _ if options.matching.is_some() => return Ok(None),
             Outcome::MachineFailure(_) => return Err(Remark::MachineFailure),
-            Outcome::Passed => return Err(Remark::UnexpectedPass),
+            _ if result.judgement.verdict == Verdict::UnexpectedPass => {
+                return Err(Remark::UnexpectedPass);
+            }
             Outcome::Interrupted => return Err(Remark::Interrupted),
             _ => return Err(Remark::NotRun(result.judgement.message())),
         };

@@ -111,6 +111,19 @@ fn version_1_files_are_read() {
     assert!(lane.allows_body_skip(&"sample::gpu".into(), "skips_itself"));
 }
 
+/// Two runs: one with `--activity --threads-per-test 2`, and one on a GPU that is sick.
+#[test]
+fn version_2_files_are_read_beside_those_of_version_1() {
+    let folder = RecordFolder::new();
+    folder.write("new.jsonl", include_str!("../../samples/records-v2.jsonl"));
+    insta::assert_snapshot!(folder.report(&[".", "--all"]).exited(1).stdout);
+    let count = || folder.cells().len();
+    let new = count();
+    folder.write("old.jsonl", include_str!("../../samples/records-v1.jsonl"));
+    assert_eq!((new, count()), (12, 12 + 11));
+    folder.report(&[".", "--junit=r.xml", "--markdown=r.md", "--html=r.html"]).exited(1);
+}
+
 #[test]
 fn a_record_of_80_mb_from_version_1_is_read_and_every_report_stays_small() {
     let values = "0, ".repeat(40_000_000 / 3);

@@ -3,6 +3,7 @@
 mod completeness;
 mod files;
 mod formats;
+mod manual;
 mod merging;
 mod page;
 mod sickness;

@@ -83,6 +83,7 @@ fn a_broken_stack_is_said_once_and_hides_neither_a_skip_nor_a_real_failure() {
 #[test]
 fn what_a_lane_refuses_is_said_once_and_gets_no_advice_to_list_it() {
     const LOST: &str = "lane `t4` runs this test, but here it is skipped. Save the lane again";
+    const IDLE: &str = "in lane `t4` this test does work on the device";
     const SKIPPED: &str = "lane `t4` runs this test, but here its body skipped";
     let log = (1..=9).fold(Log::plain("x", Some("t4")).on("t4"), |log, line| {
         let (test, place) = (format!("lost{line}"), json!({ "file": "a.rs", "line": line }));
@@ -91,14 +92,20 @@ fn what_a_lane_refuses_is_said_once_and_gets_no_advice_to_list_it() {
         log.plan(&test, json!({ "refuse": { "text": LOST, "place": place } }))
             .result(&test, red("not_run", &format!("{LOST}  a.rs:{line}")), "", false)
             .result(&format!("skips{line}"), skipped, "", false)
+            .result(
+                &format!("idle{line}"),
+                json!({ "verdict": "fail", "outcome": "passed", "notes": [IDLE] }),
+                "",
+                false,
+            )
     });
     let ran = RecordFolder::new().write("x.jsonl", log).report(&["."]);
-    ran.exited(1).never_says(ADVICE).says("9 failed, 9 failed without running");
-    assert_eq!([LOST, SKIPPED].map(|text| ran.stdout.matches(text).count()), [1, 1], "{ran}");
+    ran.exited(1).never_says(ADVICE).says("18 failed, 9 failed without running");
+    assert_eq!([LOST, SKIPPED, IDLE].map(|text| ran.stdout.matches(text).count()), [1; 3], "{ran}");
 }
 
 #[test]
-fn a_broken_driver_takes_one_screen_under_gpugate_run() {
+fn a_broken_driver_or_a_sick_device_is_said_once_under_gpugate_run() {
     let tests = (0..60).map(|test| format!("#[gpugate::gpu_test] fn t{test}() {{}}\n"));
     let host =
         "gpugate::main!(); #[gpugate::gpu_test(gpus = 0)] fn parses() { assert_eq!(1, 2) }\n";
@@ -113,6 +120,11 @@ fn a_broken_driver_takes_one_screen_under_gpugate_run() {
     let ran = project.output(command(&project, "run").env("PATH", path_without_nextest()));
     assert!(ran.exited(101).to_string().matches("Likely fix").count() < 10, "{ran}");
     gpugate(&project, "skiplist update --bug FIXTURE-7").exited(3).never_says("[[xfail]]");
+
+    let project = project.on(&Scenario::h100().failing("cuDevicePrimaryCtxRetain", 214));
+    let ran = gpugate(&project, "run t1");
+    ran.exited(100).never_says(ADVICE).says("Red: 11 failed because of the machine");
+    assert_eq!(ran.to_string().matches("CUDA_ERROR_ECC_UNCORRECTABLE").count(), 1, "{ran}");
 }
 
 #[test]
