@@ -50,9 +50,9 @@ pub struct LaneSuite {
     /// Whether the workspace had any skiplist.
     #[serde(default)]
     pub has_skiplists: bool,
-    /// For each package, cargo's options that chose its features. An archive does not tell.
+    /// For each package, the options that chose its features, doctests and examples. An archive does not tell.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    pub features: BTreeMap<String, BTreeSet<String>>,
+    pub options: BTreeMap<String, BTreeSet<String>>,
     /// Every test.
     pub tests: TestSet,
     /// The paths of the tests' functions, for those that were written out in their package's source.

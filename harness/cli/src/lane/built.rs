@@ -8,9 +8,10 @@ use gpugate_capabilities::Wildcard;
 use gpugate_rules::{BinaryId, Lane, TestSet};
 
 use super::functions::SourceFunctions;
-use crate::inventory::{Build, CargoSelection};
+use crate::inventory::{Build, CargoSelection, Extras};
 use crate::project::Project;
 
+const FEATURES: &str = "--features=";
 const ALL_FEATURES: &str = "--all-features";
 const NO_DEFAULT_FEATURES: &str = "--no-default-features";
 
@@ -19,8 +20,8 @@ pub struct BuiltSuite {
     /// Those that an `#[ignore]` holds back.
     pub(super) ignored: TestSet,
     pub(super) packages: BTreeMap<String, BuiltPackage>,
-    /// cargo's options that chose the features. An archive does not tell.
-    pub(super) features: Option<BTreeSet<String>>,
+    /// The options that chose its features, doctests and examples. An archive does not tell.
+    pub(super) options: Option<BTreeSet<String>>,
     /// The packages that were asked for. If there are none, all were.
     chosen: Vec<Wildcard>,
     excluded: Vec<Wildcard>,
@@ -50,7 +51,7 @@ impl BuiltSuite {
             tests: TestSet::new(),
             ignored: TestSet::new(),
             packages,
-            features: (!is_archive).then(|| feature_options(selection)),
+            options: (!is_archive).then(|| build_options(selection)),
             chosen,
             excluded: selection.exclude.iter().map(|spec| package_pattern(spec)).collect(),
             unlisted: BTreeSet::new(),
@@ -82,6 +83,13 @@ impl BuiltSuite {
             && !self.unlisted.contains(binary)
     }
 
+    /// The lane's packages that the build was not asked for.
+    pub fn packages_left_out<'a>(&self, lane: &'a Lane) -> BTreeSet<&'a str> {
+        let binaries = lane.suite.iter().flat_map(|suite| suite.tests.keys());
+        let left_out = binaries.filter(|id| !self.covers(id) && !self.unlisted.contains(id));
+        left_out.map(package_of).collect()
+    }
+
     /// The functions in the source of the binary's package, if that can be read.
     pub(super) fn source_of(&self, binary: &BinaryId) -> Option<&SourceFunctions> {
         let BuiltPackage { folder, functions } = self.packages.get(package_of(binary))?;
@@ -91,22 +99,20 @@ impl BuiltSuite {
     /// Whether the lane's job is known to build `binary`'s package as this build did, so that it
     /// has the tests that were added after the lane was saved.
     pub fn is_built_alike(&self, lane: &Lane, binary: &BinaryId) -> bool {
-        let saved = lane.suite.as_ref().and_then(|suite| suite.features.get(package_of(binary)));
-        saved.is_some() && saved == self.features.as_ref() && Self::is_for_platform_of(lane)
+        let saved = lane.suite.as_ref().and_then(|suite| suite.options.get(package_of(binary)));
+        saved.is_some() && saved == self.options.as_ref() && Self::is_for_platform_of(lane)
     }
 
     /// Whether this build has every feature of the lane's and some more, and so may lack the tests
     /// that are written for when one is off.
     pub fn has_more_features_than(&self, lane: &Lane) -> bool {
-        let (Some(ours), Some(suite)) = (&self.features, &lane.suite) else { return false };
+        let (Some(ours), Some(suite)) = (&self.options, &lane.suite) else { return false };
         let is_more = |saved: &BTreeSet<String>| {
-            let mut extra = ours.difference(saved);
-            ours.contains(ALL_FEATURES) && !saved.contains(ALL_FEATURES)
-                || ours.is_superset(saved)
-                    && ours != saved
-                    && extra.all(|it| it != NO_DEFAULT_FEATURES)
+            let adds = |start: &str| ours.difference(saved).any(|it| it.starts_with(start));
+            adds(ALL_FEATURES)
+                || ours.is_superset(saved) && adds(FEATURES) && !adds(NO_DEFAULT_FEATURES)
         };
-        !suite.features.is_empty() && suite.features.values().all(is_more)
+        !suite.options.is_empty() && suite.options.values().all(is_more)
     }
 
     /// Whether what is built here is for the lane's system and processor.
@@ -136,10 +142,14 @@ fn package_pattern(spec: &str) -> Wildcard {
 }
 
 /// The options in one spelling, however they were written.
-fn feature_options(selection: &CargoSelection) -> BTreeSet<String> {
+fn build_options(selection: &CargoSelection) -> BTreeSet<String> {
     let names = selection.features.iter().flat_map(|list| list.split([',', ' ']));
-    let named = names.filter(|name| !name.is_empty()).map(|name| format!("--features={name}"));
+    let named = names.filter(|name| !name.is_empty()).map(|name| format!("{FEATURES}{name}"));
     let all = selection.all_features.then(|| ALL_FEATURES.to_owned());
     let no_default = selection.no_default_features.then(|| NO_DEFAULT_FEATURES.to_owned());
-    named.chain(all).chain(no_default).collect()
+    let Extras { doc, examples, example } = &selection.extras;
+    let kinds = [doc.then_some("--doc"), examples.then_some("--examples")].into_iter().flatten();
+    let extras =
+        kinds.map(str::to_owned).chain(example.iter().map(|name| format!("--example={name}")));
+    named.chain(all).chain(no_default).chain(extras).collect()
 }

@@ -35,14 +35,14 @@ pub fn losses(lane: &Lane, built: &BuiltSuite) -> Option<String> {
              package left out? If they are gone on purpose, run `gpugate plan --update-lane \
              {name}{}`, which needs no GPU, or `gpugate run --save-lane {name}`",
             first_few(lost, 8),
-            saved_features(suite, &packages),
+            saved_options(suite, &packages),
         )
     })
 }
 
-/// The options that chose these packages' features, each after a space.
-fn saved_features(suite: &LaneSuite, packages: &BTreeSet<&str>) -> String {
-    let options = packages.iter().filter_map(|package| suite.features.get(*package)).flatten();
+/// The options that these packages were built with, each after a space.
+fn saved_options(suite: &LaneSuite, packages: &BTreeSet<&str>) -> String {
+    let options = packages.iter().filter_map(|package| suite.options.get(*package)).flatten();
     BTreeSet::from_iter(options).into_iter().map(|option| format!(" {option}")).collect()
 }
 

@@ -212,9 +212,9 @@ fn adopt_tests(lane: &mut Lane, built: &BuiltSuite, project: &Project) -> Result
     let earlier = suite.clone();
     suite.has_skiplists = !project.workspace.skiplist_files()?.is_empty();
     for package in built.packages.keys() {
-        match &built.features {
-            Some(features) => suite.features.insert(package.clone(), features.clone()),
-            None => suite.features.remove(package),
+        match &built.options {
+            Some(options) => suite.options.insert(package.clone(), options.clone()),
+            None => suite.options.remove(package),
         };
     }
     let functions = TestSet::from_iter(built.tests.iter().map(|(binary, names)| {

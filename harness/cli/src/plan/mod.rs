@@ -15,10 +15,10 @@ use std::io::Write;
 
 use anyhow::{Result, anyhow, ensure};
 use coverage::Coverage;
-use gpugate_capabilities::Wildcard;
 use gpugate_capabilities::probe::build_of;
+use gpugate_capabilities::{Stack, Wildcard};
 use gpugate_engine::{Error, lists};
-use gpugate_rules::{Manifest, Planned};
+use gpugate_rules::{Guards, Manifest, Planned};
 use json::RuleSteps;
 use machines::{MachineChoice, PlanMachine};
 use matrix::{Matrix, TestWithRules};
@@ -103,6 +103,7 @@ pub fn run(args: PlanArgs, project: &Project) -> Result<Exit> {
     let mut built = BuiltSuite::new(project, &args.selection, &build);
     tests.iter().for_each(|test| built.add(&test.manifest.binary, &test.definition.name));
     if !updated.is_empty() {
+        ensure!(dropped.is_empty(), "no lane was updated, since this build drops tests");
         for test in tests.iter().filter(|it| it.definition.ignored_under(&it.rules).is_some()) {
             built.add_ignored(&test.manifest.binary, &test.definition.name);
         }
@@ -163,6 +164,12 @@ fn exit_here(matrix: &Matrix<'_>) -> Exit {
             return Exit::BrokenOrUndecided;
         }
         if plans.iter().any(|plan| matches!(plan, Planned::Refuse(_))) {
+            return Exit::DoesNotHold;
+        }
+        let guards = Guards { expect: None, lane: here.lane.as_ref() };
+        let mut probed = here.machines.iter().filter(|it| it.stack != Stack::Unprobed);
+        if let Some(missing) = probed.find_map(|machine| guards.missing_gpu(machine)) {
+            output::error(&anyhow!(missing));
             return Exit::DoesNotHold;
         }
     }

@@ -123,8 +123,14 @@ impl RunCommand {
         folder.iter().for_each(RunFolder::remove);
         let (stage, mut run) = (tested?, self.read()?);
 
-        let review =
-            Review { project, arguments, lane: self.lane.as_ref(), stage: &stage, run: &run };
+        let review = Review {
+            project,
+            arguments,
+            extras: &self.extras,
+            lane: self.lane.as_ref(),
+            stage: &stage,
+            run: &run,
+        };
         let built = review.built_suite(seal);
         review.check(&built, seal);
         run.add(Record::Seal(seal.clone()));

@@ -9,16 +9,18 @@ use nextest_metadata::NextestExitCode;
 
 use super::stage::Stage;
 use crate::arguments::Arguments;
-use crate::inventory::{CargoSelection, dropped};
+use crate::inventory::{CargoSelection, Extras, dropped};
 use crate::lane::{self, BuiltSuite};
 use crate::process;
 use crate::project::Project;
 use crate::records::RunRecords;
+use crate::words::first_few;
 
 /// A run whose tests have ended.
 pub struct Review<'a> {
     pub project: &'a Project,
     pub arguments: &'a Arguments,
+    pub extras: &'a Extras,
     pub lane: Option<&'a Lane>,
     pub stage: &'a Stage,
     pub run: &'a RunRecords,
@@ -87,6 +89,11 @@ impl Review<'_> {
                 "nextest's default filter left tests out of this run of lane `{name}`"
             ));
         }
+        let left_out = built.packages_left_out(lane);
+        if !left_out.is_empty() {
+            let packages = first_few(left_out, 8);
+            seal.caveats.push(format!("this run left out packages of lane `{name}`: {packages}"));
+        }
         seal.complaints.extend(lane::losses(lane, built));
     }
 
@@ -114,6 +121,7 @@ impl Review<'_> {
             package: all("package"),
             workspace: is_given("workspace") || is_given("all"),
             exclude: all("exclude"),
+            extras: self.extras.clone(),
             features: all("features"),
             all_features: is_given("all-features"),
             no_default_features: is_given("no-default-features"),

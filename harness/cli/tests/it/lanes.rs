@@ -171,6 +171,10 @@ fn a_lane_is_saved_whole_or_not_at_all() {
     assert_eq!(Vec::from_iter(suite.tests.values().map(|names| names.len())), [1, 7]);
     assert_eq!(Vec::from_iter(suite.body_skips.values().flatten()), ["samples"]);
 
+    gpugate(&project, "run --lane h100 -p lanes-member")
+        .exited(0)
+        .says("left out packages of lane `h100`: lanes-save");
+
     let save = |project: &Project, arguments: &str, variables: &[(&str, &str)]| {
         let mut save = command(project, &format!("run --save-lane h100 {arguments}"));
         let ran = project.output(save.envs(variables.iter().copied()));
@@ -213,6 +217,7 @@ fn a_lanes_gpu_must_be_there_whatever_is_built() {
     gpugate(&project, "run --lane h100 parses").exited(1).says(missing);
     nextest(&project, &[("GPUGATE_LANE", "h100")]).exited(104).says(missing);
     gpugate(&project, "report").exited(1).says(missing);
+    project.output(command(&project, "plan").env("GPUGATE_LANE", "h100")).exited(1).says(missing);
 
     // No binary is listed, so none can say what machine this is.
     let nothing = "-- -E none() --no-tests=pass";
@@ -307,6 +312,8 @@ fn coverage_goes_by_what_a_lanes_job_builds() {
     let stub = "#[cfg(not(feature = \"cuda\"))] #[gpugate::test] fn stub() {}";
     project.write("tests/gpu.rs", &format!("{MOSTLY_HOST}{new}"));
     deny("-F cuda").exited(0).says("Covered: 6 tests");
+    project.write("examples/demo.rs", "fn main() {}");
+    deny("-F cuda --examples").exited(1).says("lanes-coverage::example/demo");
 
     project.write("tests/gpu.rs", &format!("{MOSTLY_HOST}{new}{stub}"));
     gpugate(&project, "run --save-lane h100").exited(0);
