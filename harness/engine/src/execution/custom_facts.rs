@@ -10,6 +10,7 @@ use super::request::{ExecRequest, Executor};
 use crate::console::Captured;
 use crate::error::Result;
 use crate::planning::{Suite, visibility};
+use crate::project::without_folders;
 use crate::protocol::{Function, Variables};
 use crate::run::RunFolder;
 use crate::scheduler::Sharing;
@@ -59,7 +60,9 @@ pub(crate) fn read_custom_facts(
             let answer = RunFolder::share(folder, (custom, device, visibility()), |known| {
                 Ok(known.unwrap_or_else(|| ask(&request, executor)))
             });
-            answer.map(|answer| answer.map_or_else(Reading::Unreadable, Reading::from))
+            // The reason goes into records and lanes.
+            let unreadable = |why: String| Reading::Unreadable(without_folders(&why));
+            answer.map(|answer| answer.map_or_else(unreadable, Reading::from))
         };
         if !custom.per_device {
             machine.facts.set(fact, read(None)?);

@@ -20,6 +20,14 @@ pub fn read_machine_file(path: &Path, root: &Path) -> Result<Lane> {
     let source = TextFile::read(path, root)?;
     let text = source.text.trim_start_matches('\u{feff}');
     let refuse = |why: String| Error::Input(format!("{}: {why}", source.name));
+    if !text.trim_start().starts_with('{') {
+        let cause =
+            if text.trim().is_empty() { "it is empty" } else { "it does not start with `{`" };
+        return Err(refuse(format!(
+            "{cause}. A machine file is one JSON object, with no comment or other text around it: \
+             write it with `gpugate run --save-lane NAME` or `gpugate probe --json`"
+        )));
+    }
     let lane: Lane = serde_json::from_str::<LaneVersion>(text)
         .and_then(|_| serde_json::from_str(text))
         .map_err(|error| refuse(format!("not a machine file that can be used: {error}")))?;

@@ -10,6 +10,7 @@ pub(crate) mod text_file;
 mod workspace;
 
 pub use machine_file::read_machine_file;
+pub(crate) use private_paths::without_folders;
 pub use record_file::RecordFile;
 pub use settings::{Isolation, Settings};
 pub use target::{BuiltFrom, crate_of, sources_of};

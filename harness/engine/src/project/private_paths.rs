@@ -6,7 +6,7 @@ const SEPARATORS: [char; 2] = ['/', '\\'];
 /// Paths in these folders stay whole, as they say which driver or device is meant.
 const SYSTEM_FOLDERS: [&str; 6] = ["/dev/", "/proc/", "/sys/", "/usr/", "/lib", "/opt/"];
 
-/// Cuts each absolute path down to its last part, in the texts that gpugate wrote itself.
+/// Takes the folders out of the texts that gpugate wrote itself. A test's own words stay as they are.
 pub(super) fn hide_private_paths(record: &mut Record) {
     let texts: Vec<&mut String> = match record {
         Record::Result(result) => match &mut result.judgement.outcome {
@@ -22,7 +22,8 @@ pub(super) fn hide_private_paths(record: &mut Record) {
     texts.into_iter().for_each(|text| *text = without_folders(text));
 }
 
-fn without_folders(mut text: &str) -> String {
+/// `text`, with each absolute path cut down to its last part.
+pub(crate) fn without_folders(mut text: &str) -> String {
     let mut kept = String::new();
     while let Some(start) = path_start(text) {
         kept += &text[..start];

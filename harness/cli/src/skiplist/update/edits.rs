@@ -50,9 +50,10 @@ impl<'a> EditMaker<'a> {
         let Some((index, twin)) = self.twin(&draft) else {
             return Some(Edit::Append { file: self.file.clone(), draft });
         };
-        // With the tests that the entry names already, a whole module may be named.
+        // With the tests that a requirement names already, it may come to name a whole module.
         let is_listed = |test| self.skiplist.matches(id, test).iter().any(|it| it.entry == index);
-        let listed = binary.starting_with("").filter(|test| is_listed(test));
+        let others = binary.starting_with("").take_while(|_| key.table == Table::Require);
+        let listed = others.filter(|test| is_listed(test));
         let all = listed.map(|test| &*test.name).chain(tests.iter().copied()).collect();
         let mut new = patterns::naming(&all, binary, key.table);
         let wanted = BTreeSet::from_iter(&draft.tests);

@@ -3,6 +3,8 @@
 use std::fs::File;
 use std::time::{Duration, SystemTime};
 
+use gpugate_engine::{Context, RecordFile};
+use gpugate_rules::Judgement;
 use serde_json::{Value as Json, json};
 
 use super::{Log, RecordFolder, green};
@@ -144,4 +146,38 @@ fn a_record_of_80_mb_from_version_1_is_read_and_every_report_stays_small() {
     for text in [ran.stdout, folder.read("r.xml"), folder.read("r.html")] {
         assert!(text.len() < 200_000, "{}", text.len());
     }
+}
+
+#[test]
+fn a_machine_file_that_is_empty_or_has_text_around_it_is_refused_with_the_cause() {
+    let machine = include_str!("../../samples/machine-v1.json");
+    for (text, cause) in [
+        (String::new(), "t4.json: it is empty"),
+        (format!("// The T4 runner\n{machine}"), "t4.json: it does not start with `{`"),
+        (format!("```json\n{machine}```\n"), "no comment or other text around it"),
+    ] {
+        let folder = RecordFolder::new();
+        folder.write("x.jsonl", green("x", "t4")).write("ci/machines/t4.json", text);
+        folder.report(&[".", "--expect-lanes"]).exited(2).says(cause);
+    }
+}
+
+#[test]
+fn an_error_of_the_harness_is_recorded_without_the_users_folders() {
+    let folder = RecordFolder::new();
+    let (path, private) = (folder.0.path("x.jsonl"), folder.0.path("ann/lease"));
+    let error = File::open(&private).context("lock", &private).unwrap_err();
+    let judgement = Judgement::refusal(error.to_string());
+    let result = json!({ "result": {
+        "binary": "pkg::gpu", "test": "a", "judgement": judgement, "devices": [], "seconds": 0,
+    } });
+    let seal =
+        json!({ "seal": { "filtered": false, "exit": 2, "complaints": [error.to_string()] } });
+    let records = [result, seal].map(|record| serde_json::from_value(record).unwrap());
+    RecordFile::open(&path).unwrap().append(records).unwrap();
+    let text = folder.read("x.jsonl");
+    assert!(
+        text.matches("cannot lock .../lease: ").count() == 2 && !text.contains("ann/"),
+        "{text}"
+    );
 }
