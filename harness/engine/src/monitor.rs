@@ -30,6 +30,7 @@ struct Samples {
     /// Set if NVML cannot be used, and while it is overdue.
     is_silent: bool,
     latest: Option<Occupancy>,
+    knows_our_ids: bool,
     /// By process id.
     metered: HashMap<u32, Held>,
     xids: Vec<(SystemTime, u64)>,
@@ -40,6 +41,8 @@ struct Samples {
 pub(crate) struct Occupancy {
     pub free: Option<u64>,
     pub holders: Vec<Holder>,
+    /// Whether NVML has ever listed a metered process. In a container it may give the host's ids.
+    pub knows_our_ids: bool,
 }
 
 /// A process on a device.
@@ -115,9 +118,11 @@ impl Monitor {
                 held.resting = held.resting.min(held.latest.unwrap_or(u64::MAX));
                 held.peak = held.peak.max(held.latest);
             }
+            samples.knows_our_ids |= samples.metered.values().any(|held| held.latest.is_some());
             if let Some((free, xids)) = full {
+                let (holders, knows_our_ids) = (holders.clone(), samples.knows_our_ids);
                 samples.xids.extend(xids.into_iter().map(|xid| (SystemTime::now(), xid)));
-                samples.latest = Some(Occupancy { free, holders: holders.clone() });
+                samples.latest = Some(Occupancy { free, holders, knows_our_ids });
                 (samples.answered, samples.is_silent) = (asked, false);
                 self.changed.notify_all();
             }

@@ -47,8 +47,8 @@ impl Strangers {
                 || users.iter().any(|user| it.lineage.contains(&user.pid))
         };
         let (ours, listed): (Vec<_>, Vec<_>) = occupancy.holders.into_iter().partition(is_ours);
-        // In a container NVML may give the host's process ids, and then ours cannot be told apart.
-        if ours.is_empty() && !users.is_empty() {
+        // Ours may be among those listed, under other ids.
+        if ours.is_empty() && !users.is_empty() && !occupancy.knows_our_ids {
             return None;
         }
         let open_to_us = occupancy.free? + ours.iter().map(|it| it.bytes).sum::<u64>();
