@@ -86,17 +86,21 @@ def cubecl_memcheck(bundle: Bundle) -> Iterator[Figure]:
 
 @row("gpu", "cudarc", "cudarc_drop_in")
 def cudarc(bundle: Bundle) -> Iterator[Figure]:
-    """The list also runs some ignored tests. For the comparison, both run the same ones."""
+    """The manual's list runs ignored tests too, and some alone. The short one asks for neither."""
     listed = (ROOT / "docs/cudarc.toml").read_text()
-    where = bundle.workspace("cudarc-listed", "cudarc_drop_in", skiplist=listed)
-    ours = nextest(bundle, where, passed=None)
+    short = NEEDS_A_GPU.replace("*", "driver::*")
     theirs = cargo_test(workspace(bundle, "cudarc"), passed=None)
-    for name, command in [("gpugate", ours), ("cargo test", theirs)]:
-        passed, failed = command.counts(command.run()[1])
-        verdicts = f"{passed} passed, {failed} failed"
-        yield Figure(f"cudarc under {name}", verdicts, "", "", "", name != "gpugate" or not failed)
-    our_time, their_time = in_turns([ours, theirs], 1)
-    yield within("cudarc", our_time, "cargo test", their_time, 1)
+    for name, skiplist in [("the manual's list", listed), ("a short list", short)]:
+        where = bundle.workspace(f"cudarc-{len(skiplist)}", "cudarc_drop_in", skiplist=skiplist)
+        commands = [nextest(bundle, where, passed=None), cargo_test(where, passed=None), theirs]
+        runs = [command.run() for command in commands]
+        verdicts = [command.counts(output) for command, (_, output) in zip(commands, runs, strict=True)]
+        times = [
+            Time(seconds, f"{passed} pass, {failed} fail")
+            for (seconds, _), (passed, failed) in zip(runs, verdicts, strict=True)
+        ]
+        for runner, ours in zip(("nextest", "cargo test"), times, strict=False):
+            yield within(f"cudarc, {name}, {runner}", ours, "libtest", times[-1], 1)
 
 
 @row("gpu", "plain", "plain_drop_in", "panicking_drop_in")

@@ -11,6 +11,14 @@ use crate::console::{Console, Tail};
 use crate::devices::health::{self, Examination, Troubles};
 use crate::planning::Nesting;
 
+/// The faults that only a kernel's own mistake gives.
+const KERNEL_FAULTS: [&str; 4] = [
+    "CUDA_ERROR_ASSERT",
+    "CUDA_ERROR_ILLEGAL_ADDRESS",
+    "CUDA_ERROR_ILLEGAL_INSTRUCTION",
+    "CUDA_ERROR_MISALIGNED_ADDRESS",
+];
+
 pub(super) fn execute(
     executor: &dyn Executor,
     request: &ExecRequest<'_>,
@@ -82,11 +90,15 @@ fn check_devices(
         true => Vec::from_iter(0..suite.devices.len()),
         false => own.clone(),
     };
-    let has_answered = execution.was_synchronized && !own.is_empty() && attempt.fault.is_none();
+    let has_answered = execution.was_synchronized
+        && !own.is_empty()
+        && attempt.fault.as_deref().is_none_or(|fault| KERNEL_FAULTS.contains(&fault));
     let was_stopped = attempt.outcomes.contains(&Outcome::Interrupted);
     let is_suspect = !(has_answered || was_stopped || devices.is_empty());
-    if is_suspect && Troubles::of(suite).sickness(&devices).is_none() {
+    if is_suspect || attempt.fault.is_some() && !request.plan.expect_fault {
         execution.notes.extend(own.iter().filter_map(|&at| health::xid_note(suite, at, asked)));
+    }
+    if is_suspect && Troubles::of(suite).sickness(&devices).is_none() {
         let (plan, placement) =
             (&RunPlan::default(), Placement { devices: devices.clone(), ..Placement::default() });
         let examined = ExecRequest { plan, placements: &[placement], ..*request }

@@ -39,6 +39,8 @@ pub(super) struct Backlog {
     pub jobs: u32,
     /// How many workers that suit them are at work.
     pub ready: u32,
+    /// For how long each of those has been at its present test, at least.
+    pub stalled: Duration,
     /// How many more are on their way.
     pub starting: u32,
     /// How many such jobs the binary has, unless a filter leaves some out.
@@ -66,6 +68,11 @@ impl Pace {
         }
     }
 
+    /// Whether a test takes less time than it would take to replace its worker, as far as is known.
+    pub fn has_quick_tests(&self) -> bool {
+        self.start_cost.is_none_or(|cost| self.typical < cost / 2)
+    }
+
     pub fn pause_growth(&mut self, now: Instant) {
         self.paused_until = Some(now + PAUSE);
     }
@@ -89,19 +96,26 @@ impl Pace {
 
     /// How many workers should be starting at once, if each takes `cost`.
     fn worth_starting(&mut self, backlog: Backlog, cost: Duration, now: Instant) -> u32 {
-        let Backlog { since, ready, planned, has_unused_devices, .. } = backlog;
+        let Backlog { since, ready, stalled, planned, has_unused_devices, .. } = backlog;
         let backlog_since = *self.backlog_since.get_or_insert(now);
         let (waited, lasted) = (now - since.max(backlog_since), now - backlog_since);
         let alone = self.alone.unwrap_or_default();
         // Tests that have slowed down with each worker are only taking turns on the device.
         let is_on_host = alone > SHORT && self.typical * 2 <= alone * (ready + 1);
+        let left = planned.saturating_sub(self.served);
+        // No test need end to show that the first ones are long, as when they compile kernels.
+        let begins_slowly = self.alone.is_none()
+            && backlog.starting == 0
+            && stalled > cost / 3
+            && stalled * left > cost * ready * 20;
         // One context's creation stalls every worker, so a wait must be longer than that.
-        if waited > cost * 2 || lasted > cost && (is_on_host || has_unused_devices) {
+        if begins_slowly || waited > cost * 2 || lasted > cost && (is_on_host || has_unused_devices)
+        {
             return ready.min(MOST_STARTING);
         }
         // The others work on while one starts, so less than its cost is gain enough. A backlog
         // that has lasted a little shows that the run is not one of a few filtered tests.
-        let work_left = alone * planned.saturating_sub(self.served);
+        let work_left = alone * left;
         let gain = work_left / (ready * (ready + 1));
         (ready < MOST_FOR_SHORT && gain > cost * 2 / 3 && lasted > cost / 8).into()
     }
@@ -122,12 +136,18 @@ mod tests {
     struct Case {
         waited: Duration,
         lasted: Duration,
+        stalled: Duration,
         planned: u32,
         has_unused_devices: bool,
     }
 
-    const SMALL_SUITE: Case =
-        Case { waited: ms(15), lasted: ms(500), planned: 100, has_unused_devices: false };
+    const SMALL_SUITE: Case = Case {
+        waited: ms(15),
+        lasted: ms(500),
+        stalled: ms(1),
+        planned: 100,
+        has_unused_devices: false,
+    };
 
     /// `history` is a batch of tests for each pair of milliseconds and workers.
     fn grows(history: &[(u64, u32)], case: Case) -> bool {
@@ -138,9 +158,10 @@ mod tests {
             pace.test_ended(ms(300), workers);
             (1..BATCH).for_each(|_| pace.test_ended(ms(millis), workers));
         }
-        let Case { waited, lasted, planned, has_unused_devices } = case;
+        let Case { waited, lasted, stalled, planned, has_unused_devices } = case;
         let (since, ready) = (began + lasted - waited, history.last().map_or(1, |last| last.1));
-        let backlog = Backlog { since, jobs: 8, ready, starting: 0, planned, has_unused_devices };
+        let backlog =
+            Backlog { since, jobs: 8, ready, stalled, starting: 0, planned, has_unused_devices };
         pace.extra_workers(backlog, began + lasted) > 0
     }
 
@@ -169,11 +190,26 @@ mod tests {
     }
 
     #[test]
+    fn a_long_first_test_grows_the_pool_if_many_are_to_follow() {
+        let begun = Case { waited: ms(60), lasted: ms(60), stalled: ms(60), ..SMALL_SUITE };
+        assert!(grows(&[], begun));
+        assert!(!grows(&[], Case { planned: 10, ..begun }));
+        assert!(!grows(&[(1, 1)], begun));
+    }
+
+    #[test]
     fn only_a_large_suite_with_several_tests_waiting_starts_several_workers_together() {
         let extra = |planned, jobs| {
             let since = Instant::now();
-            let backlog =
-                Backlog { since, jobs, ready: 0, starting: 1, planned, has_unused_devices: false };
+            let backlog = Backlog {
+                since,
+                jobs,
+                ready: 0,
+                stalled: ms(0),
+                starting: 1,
+                planned,
+                has_unused_devices: false,
+            };
             Pace::default().extra_workers(backlog, since)
         };
         assert_eq!([extra(1_000, 8), extra(1_000, 1), extra(100, 8)], [2, 0, 0]);

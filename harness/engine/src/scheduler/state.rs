@@ -44,6 +44,9 @@ struct Worker {
     state: State,
     /// When it entered that state.
     since: Instant,
+    /// Whether it takes jobs that are not exclusive. One that has its devices alone does, as long
+    /// as that is quicker than to change workers for each exclusive job.
+    takes_shared_jobs: bool,
     /// Whether it must go as soon as its job has ended.
     must_leave: bool,
 }
@@ -60,8 +63,8 @@ impl Worker {
     fn suits(&self, job: &Job) -> bool {
         let (offer, needs) = (&self.offer, &job.needs);
         !self.must_leave
-            && (offer.pool, offer.sharing, offer.exclusive)
-                == (needs.pool, needs.sharing, needs.exclusive)
+            && (offer.pool, offer.sharing) == (needs.pool, needs.sharing)
+            && if needs.exclusive { offer.exclusive } else { self.takes_shared_jobs }
             && self.reserved_for.is_none_or(|reserved| reserved == job.id)
             && offer.choices.iter().any(|devices| needs.choices.contains(devices))
     }
@@ -246,8 +249,10 @@ impl Scheduler {
             let suitable = Vec::from_iter(self.workers.iter().filter(|worker| worker.suits(job)));
             let ready = suitable.iter().filter(|worker| worker.is_ready()).count() as u32;
             let is_used = |device| suitable.iter().any(|it| it.offer.choices[0].contains(device));
+            let at_work = suitable.iter().filter(|worker| worker.is_ready());
             let backlog = Backlog {
                 since: *since,
+                stalled: at_work.map(|worker| now - worker.since).min().unwrap_or_default(),
                 jobs: self.queue.iter().filter(|other| other.job.needs == *needs).count() as u32,
                 ready,
                 starting: suitable.len() as u32 - ready,
@@ -258,6 +263,12 @@ impl Scheduler {
             let key = (needs.pool, needs.sharing);
             backlogged.extend((ready > 0).then_some(key));
             let extra = self.paces.entry(key).or_default().extra_workers(backlog, now).min(room);
+            if extra > 0 && ready > 0 && !needs.exclusive {
+                // No other worker can start beside an exclusive one, which must now make way.
+                let blocking =
+                    self.workers.iter_mut().filter(|it| it.offer.exclusive && it.suits(job));
+                blocking.for_each(|worker| worker.takes_shared_jobs = false);
+            }
             // An exclusive job's second worker could only wait for its first, unless on other devices.
             if !needs.exclusive || backlog.has_unused_devices {
                 (0..extra).for_each(|_| self.start(at, Admission::IfFree, now));
@@ -272,7 +283,9 @@ impl Scheduler {
         self.workers_started += 1;
         let id = WorkerId(self.workers_started);
         self.actions.push(Action::Start { worker: id, like: job.id, admission });
+        let pace = self.paces.get(&(job.needs.pool, job.needs.sharing));
         self.workers.push(Worker {
+            takes_shared_jobs: !job.needs.exclusive || pace.is_none_or(Pace::has_quick_tests),
             id,
             offer: job.needs.clone(),
             reserved_for: job.needs.sharing.is_fresh().then_some(job.id),
