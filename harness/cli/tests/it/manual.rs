@@ -24,6 +24,10 @@ fn the_steps_of_adopting_work() {
 
     let config = project.read(".cargo/config.toml");
     project.write(".cargo/config.toml", &(config + &example(".cargo/config.toml")[0]));
+    // This is how `cargo miri` sets its own runner.
+    let mut as_miri = project.command(env!("CARGO"));
+    as_miri.args(["test", "--config", "target.'cfg(all())'.runner=['echo', 'in Miri']"]);
+    project.output(&mut as_miri).exited(0).says("in Miri");
     let project = project.env("PATH", path_with_gpugate()).on(&Scenario::gpus(2));
     for runner in Runner::BOTH {
         let statuses = project.run(runner, &[]).exited(0).statuses();
@@ -35,6 +39,22 @@ fn the_steps_of_adopting_work() {
         .file("src/lib.rs", &example("src/lib.rs")[1])
         .test("ported", &example("tests/ported.rs")[0]);
     gpugate(&project, "run").exited(0).says("Green: 3 passed, 1 skipped");
+}
+
+#[test]
+fn the_entries_for_other_kinds_of_test_work() {
+    let page = Page::read("docs/adopting.md");
+    let doctest = "/// ```\n/// panic!()\n/// ```\npub fn open() {}";
+    let mut project = Project::bare("kernels")
+        .file("src/lib.rs", &format!("{doctest}\npub mod device;"))
+        .file("src/device.rs", doctest)
+        .file("examples/copy.rs", "fn main() { panic!() }")
+        .test("conformance", "fn main() { panic!() }");
+    for name in ["harness", "doctests", "examples"] {
+        let file = format!("skiplists/{name}.toml");
+        project = project.file(&file, &page.examples(&file)[0]);
+    }
+    gpugate(&project, "run --doc --examples").exited(0).says("Nothing ran: 4 skipped");
 }
 
 /// Stand-ins bear the names of one of each kind of cudarc's tests.
