@@ -51,7 +51,7 @@ enum Command {
     Report(report::Args),
     Skiplist(skiplist::Args),
     Init(init::InitArgs),
-    Wrap(wrap::Args),
+    Wrap(wrap::WrapArgs),
     /// Print a script that completes gpugate's arguments in a shell
     #[command(after_help = "Example:\n  source <(gpugate completions bash)")]
     Completions {
@@ -68,7 +68,7 @@ fn main() -> ExitCode {
     // `wrap` starts once for each test, and so skips the parser when it can.
     let cli = match &words[..] {
         [name, first, ..] if name == "wrap" && !first.as_encoded_bytes().starts_with(b"-") => {
-            let command = Command::Wrap(wrap::Args { words: words[1..].into() });
+            let command = Command::Wrap(wrap::WrapArgs { words: words[1..].into() });
             Cli { manifest_path: None, command }
         }
         _ => Cli::parse(),

@@ -99,6 +99,7 @@ fn register_test(
         const _: () = { #item #registration };
 
         #[::core::prelude::v1::test]
+        #[cfg_attr(miri, ignore = "gpugate's runner cannot run under Miri")]
         #[allow(non_snake_case)]
         fn #name() {
             ::gpugate::__private::wrong_harness()

@@ -5,8 +5,8 @@ use std::process::ExitCode;
 
 use gpugate_engine::protocol::{BINARY_MARKER, Role};
 use gpugate_engine::{
-    BuiltFrom, Context, CustomFact, Result, TestBinary, crate_of, or_failure, replace_file,
-    run_test_binary, sources_of, variable,
+    BuiltFrom, Context, CustomFact, FAILURE, Result, TestBinary, crate_of, or_failure,
+    replace_file, run_test_binary, sources_of, variable,
 };
 use gpugate_rules::Manifest;
 
@@ -62,6 +62,14 @@ impl TestBinary for ThisBinary {
 
 /// The `main` that `main!()` writes.
 pub fn main(target: Target) -> ExitCode {
+    if cfg!(miri) {
+        eprintln!(
+            "error: `gpugate::main!()` starts processes, which Miri cannot: leave the target `{}` \
+             out of `cargo miri test`, or move it to the drop-in",
+            target.crate_name
+        );
+        return ExitCode::from(FAILURE);
+    }
     start(Some(target))
 }
 

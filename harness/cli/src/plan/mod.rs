@@ -17,7 +17,7 @@ use anyhow::{Result, anyhow, ensure};
 use coverage::Coverage;
 use gpugate_capabilities::probe::build_of;
 use gpugate_capabilities::{Stack, Wildcard};
-use gpugate_engine::{Error, lists};
+use gpugate_engine::{Error, is_unlisted, lists};
 use gpugate_rules::{Guards, Manifest, Planned};
 use json::RuleSteps;
 use machines::{MachineChoice, PlanMachine};
@@ -75,9 +75,16 @@ pub fn run(args: PlanArgs, project: &Project) -> Result<Exit> {
     let build = args.selection.build(project)?;
     let dropped = dropped::complaints(project, &build);
     dropped.iter().for_each(|complaint| output::error(&anyhow!("{complaint}")));
-    let listed = build.binaries.iter().zip(build.manifests()?);
-    let (binaries, manifests): (Vec<_>, Vec<Manifest>) =
-        listed.filter_map(|(binary, manifest)| Some((binary, manifest?))).unzip();
+    let mut built = BuiltSuite::new(project, &args.selection, &build);
+    let (mut binaries, mut manifests) = (Vec::new(), Vec::<Manifest>::new());
+    for (binary, manifest) in build.binaries.iter().zip(build.manifests()?) {
+        if manifest.as_ref().is_none_or(is_unlisted) {
+            output::note(&format!("{} does not list its tests here", binary.target.id()));
+            built.leave_out(&binary.target.id());
+        }
+        binaries.extend(manifest.is_some().then_some(binary));
+        manifests.extend(manifest);
+    }
 
     let names = &project.workspace.config.conditions;
     let filter = args.filter.as_ref().map(|text| Wildcard::new(&format!("*{text}*")));
@@ -100,8 +107,8 @@ pub fn run(args: PlanArgs, project: &Project) -> Result<Exit> {
         "there is no test{} in the selected binaries: are the right packages and features chosen?",
         args.filter.as_ref().map(|text| format!(" with `{text}` in its name")).unwrap_or_default()
     );
-    let mut built = BuiltSuite::new(project, &args.selection, &build);
-    tests.iter().for_each(|test| built.add(&test.manifest.binary, &test.definition.name));
+    let listed = tests.iter().filter(|test| !is_unlisted(test.manifest));
+    listed.for_each(|test| built.add(&test.manifest.binary, &test.definition.name));
     if !updated.is_empty() {
         ensure!(dropped.is_empty(), "no lane was updated, since this build drops tests");
         for test in tests.iter().filter(|it| it.definition.ignored_under(&it.rules).is_some()) {

@@ -57,7 +57,7 @@ impl RunRecords {
                 self.stress = self.stress.or(suite.stress);
                 self.tests.entry(suite.binary).or_default();
                 match &mut self.machine {
-                    Some(machine) => machine.merge(&suite.machine),
+                    Some(machine) => merge_views(machine, suite.machine),
                     None => self.machine = Some(suite.machine),
                 }
             }
@@ -142,4 +142,17 @@ impl TestRecords {
         });
         counted.max_by_key(|(verdict, _)| *verdict)
     }
+}
+
+/// Adds another binary's view of the machine. One binary may find a driver on its own run path and
+/// another find none, so where they disagree, the one that saw more devices is right.
+fn merge_views(machine: &mut Machine, mut other: Machine) {
+    if machine.devices.len() == other.devices.len() {
+        return machine.merge(&other);
+    }
+    if machine.devices.len() < other.devices.len() {
+        std::mem::swap(machine, &mut other);
+    }
+    other.facts.merge(&machine.facts);
+    machine.facts = other.facts;
 }

@@ -28,13 +28,13 @@ Examples, for .cargo/config.toml:
 /// Apply the skiplists to an ordinary test binary, as cargo's target runner
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
-pub struct Args {
+pub struct WrapArgs {
     /// A runner of your own, if any; then the binary and its arguments, which cargo adds
     #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND")]
     pub words: Vec<OsString>,
 }
 
-pub fn run(Args { mut words }: Args) -> Result<Exit> {
+pub fn run(WrapArgs { mut words }: WrapArgs) -> Result<Exit> {
     if let Some(json) = std::env::var_os(variable::RUNNER) {
         let runner: Vec<String> = serde_json::from_slice(json.as_encoded_bytes())
             .with_context(|| format!("{} is not a JSON list of words", variable::RUNNER))?;

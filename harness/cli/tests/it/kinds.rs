@@ -153,7 +153,13 @@ fn a_binary_that_cannot_list_without_a_gpu_is_skipped_whole() {
 
     let project = project.on(&Scenario::h100());
     gpugate(&project, "run other").exited(104).says("no device to enumerate");
-    gpugate(&project.env("HAS_GPU", "1"), "run").exited(0).says("Green: 2 passed");
+    let mut saving = command(&project, "run --save-lane h100");
+    project.output(saving.env("HAS_GPU", "1")).exited(0).says("Green: 2 passed");
+
+    let (lane, project) = (project.read("ci/machines/h100.json"), project.on(&Scenario::no_gpu()));
+    gpugate(&project, "plan --deny-uncovered").exited(0).says("does not list its tests here");
+    gpugate(&project, "plan --update-lane h100").exited(0);
+    assert_eq!(project.read("ci/machines/h100.json"), lane);
 }
 
 #[test]

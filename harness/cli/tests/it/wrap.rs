@@ -99,7 +99,7 @@ fn a_plain_test_passes_only_if_it_ran_as_its_entry_asks() {
     let project = Project::new("wrap-false").file("src/lib.rs", source);
     let project = project.file("skiplists/a.toml", list).on(&Scenario::h100());
     let ran = gpugate(&project, "run");
-    ran.exited(100).says("Red: 3 failed").says("`leak_check` needs gpugate's runner");
+    ran.exited(100).says("Red: 2 failed, 1 failed without running").says("`leak_check` needs gpugate's runner");
 }
 
 #[test]
@@ -263,17 +263,18 @@ fn facts_are_those_of_the_test_binarys_run_path() {
     let list =
         "require = [{ tests = 'compiles', requires = 'lib.nvrtc' }, { tests = 'opens', gpus = 1 }]";
     let script = r#"fn main() {
-        println!("cargo::rustc-link-arg=-Wl,-rpath,{}/lib", env!("CARGO_MANIFEST_DIR"));
+        println!("cargo::rustc-link-arg-tests=-Wl,-rpath,{}/lib", env!("CARGO_MANIFEST_DIR"));
     }"#;
     let project = Project::new("wrap-run-path")
         .file("tests/plain.rs", source)
+        .file("src/lib.rs", "#[test] fn has_no_run_path() {}")
         .file("build.rs", script)
         .file("skiplists/a.toml", list)
         .on(&Scenario::h100().software("libnvrtc.so.12", [12, 4, 0]));
     std::os::unix::fs::symlink(project.fake().libraries(), project.path("lib")).unwrap();
     let alone =
         |arguments| project.output(command(&project, arguments).env_remove("LD_LIBRARY_PATH"));
-    alone("run --save-lane h100").exited(0).says("Green: 2 passed");
+    alone("run --save-lane h100").exited(0).says("Green: 3 passed on NVIDIA H100");
     assert!(project.read("ci/machines/h100.json").contains("gpu.sm"));
     alone("plan --deny-uncovered").exited(0);
 }
