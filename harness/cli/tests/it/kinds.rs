@@ -228,3 +228,24 @@ fn an_example_that_cargo_tests_is_gated_under_any_runner() {
     }
     project.output(project.command(env!("CARGO")).args(["run", "--example", "sum"])).exited(3);
 }
+
+#[test]
+fn skip_messages_and_time_limits_hold_for_every_kind() {
+    let (says, hangs) = ("println!(\"no tensor cores\")", "loop { std::thread::park() }");
+    let trials = format!(
+        "Trial::test(\"says\", || {{ {says}; Ok(()) }}), Trial::test(\"hangs\", || {hangs})"
+    );
+    let doc = |code, name| format!("/// ```\n/// {code}\n/// ```\npub fn {name}() {{}}\n");
+    let list = "mark = [{ tests = '*', skip_message = 'no tensor cores' },
+            { tests = '*hangs*', timeout = '100ms' }, { binary = '*/hangs', tests = '*', timeout = '100ms' }]
+        xfail = [{ tests = '*', bug = 'FIXTURE-1', outcome = 'timeout' }]";
+    let project = mimic("kinds-markers", &trials)
+        .file("src/lib.rs", &(doc(says, "says") + &doc(hangs, "hangs")))
+        .file("examples/says.rs", &format!("fn main() {{ {says} }}"))
+        .file("examples/hangs.rs", &format!("fn main() {{ {hangs} }}"))
+        .file(LIST, list);
+    gpugate(&project, "run --doc --examples")
+        .exited(0)
+        .says("3 failed as expected")
+        .says("3 skipped");
+}

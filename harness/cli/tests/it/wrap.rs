@@ -99,7 +99,9 @@ fn a_plain_test_passes_only_if_it_ran_as_its_entry_asks() {
     let project = Project::new("wrap-false").file("src/lib.rs", source);
     let project = project.file("skiplists/a.toml", list).on(&Scenario::h100());
     let ran = gpugate(&project, "run");
-    ran.exited(100).says("Red: 2 failed, 1 failed without running").says("`leak_check` needs gpugate's runner");
+    ran.exited(100)
+        .says("Red: 2 failed, 1 failed without running")
+        .says("`leak_check` needs gpugate's runner");
 }
 
 #[test]
@@ -274,7 +276,8 @@ fn facts_are_those_of_the_test_binarys_run_path() {
     std::os::unix::fs::symlink(project.fake().libraries(), project.path("lib")).unwrap();
     let alone =
         |arguments| project.output(command(&project, arguments).env_remove("LD_LIBRARY_PATH"));
-    alone("run --save-lane h100").exited(0).says("Green: 3 passed on NVIDIA H100");
+    alone("run --save-lane h100").exited(0).says("Green: 3 passed");
+    alone("run").exited(0).says("3 passed on NVIDIA H100");
     assert!(project.read("ci/machines/h100.json").contains("gpu.sm"));
     alone("plan --deny-uncovered").exited(0);
 }
