@@ -22,10 +22,10 @@ fn settable_limits(driver: i32) -> impl Iterator<Item = i32> {
 /// The methods that visit every device leave the first one's context current on the calling thread.
 pub struct Contexts {
     pub(super) cuda: Cuda,
-    held: Vec<Held>,
+    held: Vec<HeldContext>,
 }
 
-struct Held {
+struct HeldContext {
     ordinal: usize,
     device: DeviceHandle,
     context: ContextHandle,
@@ -87,7 +87,7 @@ impl Contexts {
             let has_pools = cuda.attribute(device, cuda::MEMORY_POOLS_SUPPORTED) == Ok(1);
             let is_integrated = cuda.attribute(device, cuda::INTEGRATED) == Ok(1);
             let context = cuda.retain(device)?;
-            contexts.held.push(Held { ordinal, device, context, has_pools, is_integrated });
+            contexts.held.push(HeldContext { ordinal, device, context, has_pools, is_integrated });
         }
         Ok(contexts)
     }
@@ -168,7 +168,7 @@ impl Contexts {
     }
 
     /// The device's current pool, unless it has none or has no memory to set one up.
-    fn pool(&self, held: &Held) -> Result<Option<Pool>, CudaError> {
+    fn pool(&self, held: &HeldContext) -> Result<Option<Pool>, CudaError> {
         match held.has_pools.then(|| self.cuda.current_pool(held.device)).transpose() {
             Err(error) if error.code() == Some(cuda::OUT_OF_MEMORY) => Ok(None),
             pool => pool,
@@ -178,7 +178,7 @@ impl Contexts {
     /// A context that a test has reset is passed over: that is a changed setting, not a fault.
     fn each_active(
         &self,
-        mut visit: impl FnMut(&Held, u32) -> Result<(), CudaError>,
+        mut visit: impl FnMut(&HeldContext, u32) -> Result<(), CudaError>,
     ) -> Result<(), CudaError> {
         for held in self.held.iter().rev() {
             if let Some(flags) = self.cuda.primary_flags(held.device)? {

@@ -18,17 +18,17 @@ pub struct Life<'run> {
     pub end: &'run WorkerEnd,
     pub last_test: Option<&'run str>,
     /// The earliest first.
-    pub bodies: Vec<Body<'run>>,
+    pub bodies: Vec<BodySpan<'run>>,
 }
 
 /// The time for which a test's body ran.
-pub struct Body<'run> {
+pub struct BodySpan<'run> {
     pub result: &'run ResultRecord,
     pub began: Timestamp,
     pub ended: Timestamp,
 }
 
-impl<'run> Body<'run> {
+impl<'run> BodySpan<'run> {
     fn of(result: &'run ResultRecord) -> Option<Self> {
         let began = result.measured.began?;
         let ended = Timestamp(began.0.saturating_add((result.seconds * 1e6) as u64));
@@ -52,8 +52,8 @@ impl<'run> Life<'run> {
     }
 
     /// A process that left no record of its own: it had no device, is not a worker, or was killed.
-    fn inferred(bodies: Vec<Body<'run>>) -> Self {
-        let Body { result, began, ended } = bodies[0];
+    fn inferred(bodies: Vec<BodySpan<'run>>) -> Self {
+        let BodySpan { result, began, ended } = bodies[0];
         Self {
             binary: &result.binary,
             devices: &result.devices,
@@ -76,7 +76,7 @@ impl<'run> Life<'run> {
 
 pub fn of(run: &RunRecords) -> Vec<Life<'_>> {
     let results = run.tests().flat_map(|(.., test)| &test.results);
-    let mut bodies = Vec::from_iter(results.filter_map(Body::of));
+    let mut bodies = Vec::from_iter(results.filter_map(BodySpan::of));
     bodies.sort_by_key(|body| body.began);
 
     // A process id can be used again, so a worker is known by that and by when it ended.
@@ -94,7 +94,7 @@ pub fn of(run: &RunRecords) -> Vec<Life<'_>> {
         let next_to_end = by_id.range((id, body.began)..=(id, Timestamp(u64::MAX))).next();
         match next_to_end.map(|(_, &index)| &mut lives[index]).filter(|it| it.ready <= body.began) {
             // A result's time includes its retries, which ran in other workers.
-            Some(life) => life.bodies.push(Body { ended: body.ended.min(life.ended), ..body }),
+            Some(life) => life.bodies.push(BodySpan { ended: body.ended.min(life.ended), ..body }),
             None => unrecorded.entry((&body.result.binary, id)).or_default().push(body),
         }
     }

@@ -9,7 +9,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use gpugate_rules::{BinaryId, Timestamp, WorkerEnd};
-use lives::{Body, Life};
+use lives::{BodySpan, Life};
 use serde::Serialize;
 use spent::TimeSpent;
 
@@ -163,7 +163,7 @@ impl Drawing {
         }
     }
 
-    fn stretch(&mut self, bodies: &[Body<'_>]) -> Stretch {
+    fn stretch(&mut self, bodies: &[BodySpan<'_>]) -> Stretch {
         let (first, last) = (&bodies[0], &bodies[bodies.len() - 1]);
         let test =
             (bodies.len() == 1).then(|| self.index(&first.result.binary, &first.result.test));
