@@ -1,6 +1,6 @@
 //! Picks from a failure what a summary shows below its first line.
 
-use super::message::{lines, operands};
+use super::message::{headline, lines, operands};
 use super::signature::tells_its_cause;
 
 /// The most characters that are shown of an assertion's value.
@@ -22,8 +22,11 @@ pub fn clues(message: &str, output: &str) -> Vec<String> {
     }
     if !tells_its_cause(message) {
         if clues.is_empty() {
-            let next = lines(message).skip(1).take(2);
-            clues.extend(next.map(|line| line.trim().to_owned()));
+            let rest = Vec::from_iter(lines(message).skip(1));
+            // Of what a process printed before it crashed, the end says most.
+            let is_output = headline(message).ends_with("last output:");
+            let start = if is_output { rest.len().saturating_sub(2) } else { 0 };
+            clues.extend(rest[start..].iter().take(2).map(|line| line.trim().to_owned()));
         }
         clues.extend(panic_place(output).map(|place| format!("at {place}")));
     }
@@ -56,6 +59,13 @@ fn panic_place(output: &str) -> Option<&str> {
 #[cfg(test)]
 mod tests {
     use super::clues;
+
+    #[test]
+    fn a_crash_is_shown_by_the_end_of_its_output() {
+        let message =
+            "the test's process was killed by SIGABRT. Its last output:\na\nb\nout of memory";
+        assert_eq!(clues(message, ""), ["b", "out of memory"]);
+    }
 
     #[test]
     fn long_values_are_shown_where_they_first_differ() {
