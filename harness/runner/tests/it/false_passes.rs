@@ -2,6 +2,8 @@
 
 use gpugate_testkit::{Project, Runner, Scenario, Status};
 
+use crate::expect::{Expect, FAILS, XFAILS};
+
 /// nextest is given the listing of `$LISTED`, and then runs `$RUN`.
 const SWITCH: &str = "#!/bin/sh\nshift\ncase \"$*\" in *--list*) exec \"$LISTED\" \"$@\";; esac\nexec \"$RUN\" \"$@\"\n";
 
@@ -64,4 +66,54 @@ fn asking_for_the_manifest_stands_in_for_no_run() {
     assert!(!project.path("manifest.json").exists());
     project.run(Runner::CargoTest, &["--list"]).exited(0);
     assert!(project.read("manifest.json").contains("subject"));
+}
+
+const DOUBTFUL: &str = r#"
+    mod support;
+    use gpugate::gpu_test;
+    gpugate::main!();
+
+    #[gpu_test(xfail(bug = "FIXTURE-1", matches = "known"))]
+    fn says_known_and_faults() {
+        support::launch_fault(support::ILLEGAL_ADDRESS);
+        panic!("known");
+    }
+    #[gpu_test(xfail(bug = "FIXTURE-1", matches = "ILLEGAL_ADDRESS"))]
+    fn faults_as_expected() {
+        support::launch_fault(support::ILLEGAL_ADDRESS);
+    }
+    #[gpu_test(flaky(bug = "FIXTURE-1", matches = "at first"))]
+    fn skips_when_retried() {
+        support::note("attempts", "one");
+        assert!(support::notes("attempts") > 1, "at first");
+        gpugate::skip!("second thoughts");
+    }
+    #[gpu_test]
+    fn has_no_device_to_check() {}
+    #[gpu_test(xfail(bug = "FIXTURE-1", matches = "the middle"))]
+    fn says_a_great_deal() {
+        panic!("{0} the middle {0}", "x".repeat(1 << 20));
+    }"#;
+
+#[test]
+fn a_verdict_that_is_in_doubt_is_no_pass() {
+    let list = "[[require]]\ntests = 'has_no*'\ngpus = 0\n[[mark]]\ntests = 'has_no*'\nleak_check = true\n";
+    let project = Project::new("doubtful").support().test("gpu", DOUBTFUL).on(&Scenario::h100());
+    project.write("skiplists/leaks.toml", list);
+    let ran = project.run(Runner::CargoTest, &[]);
+    let table = [
+        ("says_known_and_faults", FAILS, "it also faulted the device"),
+        ("faults_as_expected", XFAILS, ""),
+        ("skips_when_retried", FAILS, "the retry skipped, so the failure stands"),
+        ("has_no_device_to_check", FAILS, "`leak_check` cannot be made"),
+        ("says_a_great_deal", XFAILS, "bytes left out"),
+    ];
+    let statuses = ran.results().into_iter().map(|(name, it)| (name, it.judgement));
+    for (name, judgement) in statuses {
+        let (_, expected, text) = table.iter().find(|row| row.0 == name).unwrap();
+        assert_eq!(Expect::Gets(judgement.verdict), *expected, "{name}");
+        assert!(judgement.message().contains(text), "{name}: {}", judgement.message());
+    }
+    assert_eq!(ran.exited(101).results().len(), table.len());
+    assert!(ran.record_files[0].metadata().unwrap().len() < 200 << 10);
 }

@@ -62,3 +62,25 @@ fn odd_temporary_folders_work_or_name_the_cause() {
     std::fs::set_permissions(&private, PermissionsExt::from_mode(0o777)).unwrap();
     project.run(Runner::Nextest, &[]).exited(104).says("this user alone");
 }
+
+#[test]
+fn the_keepers_log_reaches_the_user() {
+    let project = Project::new("keeper_log").test("gpu", SOURCE).on(&Scenario::h100());
+    let ran = project.env("GPUGATE_LOG", "debug").run(Runner::Nextest, &[]);
+    ran.exited(0).says("a worker started");
+}
+
+#[test]
+fn a_run_goes_on_when_its_runtime_folder_is_wiped() {
+    let source = r#"gpugate::main!();
+        #[gpugate::gpu_test] fn a_wipes() {
+            let folder = std::env::var("GPUGATE_RUNTIME_DIR").unwrap();
+            for entry in std::fs::read_dir(folder).unwrap() {
+                while std::fs::remove_dir_all(entry.as_ref().unwrap().path()).is_err() {}
+            }
+        }
+        #[gpugate::gpu_test(isolated, serial = "name")] fn b_follows() {}
+        #[gpugate::gpu_test(exclusive)] fn c_follows() {}"#;
+    let project = Project::new("wiped").test("gpu", source).on(&Scenario::h100());
+    project.run(Runner::CargoTest, &["--test-threads=1"]).exited(0).says("3 passed");
+}
