@@ -31,7 +31,10 @@ fn a_test_that_may_give_up_says_so(gpu: Gpu) -> Result<()> {
     compute(&gpu, 1024)
 }
 
-#[gpu_test(skip(when = "sanitizer.tool == racecheck", reason = "it has no shared memory to check"))]
+#[gpu_test(skip(
+    when = "sanitizer.tool == racecheck",
+    reason = "it has no shared memory to check"
+))]
 fn a_launch_that_ends_in_a_part_of_a_block_stays_in_bounds(gpu: Gpu) -> Result<()> {
     compute(&gpu, (1 << 20) + 1)
 }

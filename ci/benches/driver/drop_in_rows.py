@@ -86,11 +86,10 @@ def cubecl_memcheck(bundle: Bundle) -> Iterator[Figure]:
 
 @row("gpu", "cudarc", "cudarc_drop_in")
 def cudarc(bundle: Bundle) -> Iterator[Figure]:
-    """The manual's list runs ignored tests too, and some alone. The short one asks for neither."""
+    """The manual's list runs ignored tests too, and some alone. Without it, all is as under libtest."""
     listed = (ROOT / "docs/cudarc.toml").read_text()
-    short = NEEDS_A_GPU.replace("*", "driver::*")
     theirs = cargo_test(workspace(bundle, "cudarc"), passed=None)
-    for name, skiplist in [("the manual's list", listed), ("a short list", short)]:
+    for name, skiplist in [("the manual's list", listed), ("no list", "")]:
         where = bundle.workspace(f"cudarc-{len(skiplist)}", "cudarc_drop_in", skiplist=skiplist)
         commands = [nextest(bundle, where, passed=None), cargo_test(where, passed=None), theirs]
         runs = [command.run() for command in commands]

@@ -196,6 +196,8 @@ impl Meter {
 
 impl Drop for Meter {
     fn drop(&mut self) {
-        self.monitors.iter().for_each(|monitor| drop(monitor.samples().metered.remove(&self.pid)));
+        for monitor in &self.monitors {
+            monitor.samples().metered.remove(&self.pid);
+        }
     }
 }

@@ -63,7 +63,7 @@ impl ProbeChild for Supervisor {
 /// The `main` of a child.
 pub(crate) fn serve() -> ! {
     let served = Channel::take().and_then(|channel| {
-        let question = channel.receive(Duration::ZERO)?.message()?;
+        let question = channel.receive()?.message()?;
         probe::answer(&question, &|update| {
             channel.send(&update).unwrap_or_else(|_| sys::exit_now(1))
         });

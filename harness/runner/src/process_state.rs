@@ -35,6 +35,21 @@ pub(crate) fn mark_inside_test() {
     unsafe { std::env::set_var(gpugate_engine::variable::INSIDE_TEST, "1") }
 }
 
+/// Has glibc keep the memory that one test frees for the next, unless the user has tuned it. NVRTC
+/// takes and frees much for each kernel, and this is worth about 10% on cubecl-cuda's suite.
+pub(crate) fn keep_freed_memory() {
+    #[cfg(all(target_os = "linux", target_env = "gnu", not(miri)))]
+    if std::env::var_os("GLIBC_TUNABLES").is_none() {
+        // The first is the highest that glibc would raise it to by itself.
+        let options =
+            [(libc::M_MMAP_THRESHOLD, 32), (libc::M_TRIM_THRESHOLD, 256), (libc::M_TOP_PAD, 16)];
+        for (option, mebibytes) in options {
+            // SAFETY: the call takes plain values, under the allocator's own lock.
+            unsafe { libc::mallopt(option, mebibytes << 20) };
+        }
+    }
+}
+
 /// Whether a child process runs, or waits to be reaped.
 pub(crate) fn has_children() -> bool {
     #[cfg(unix)]
@@ -58,6 +73,14 @@ pub(crate) fn outputs() -> [Option<(u64, u64)>; 2] {
     }
     #[cfg(not(unix))]
     [None; 2]
+}
+
+/// How many processors this thread, and so each body's, may run on.
+pub(crate) fn processors() -> Option<u32> {
+    #[cfg(target_os = "linux")]
+    return rustix::thread::sched_getaffinity(None).ok().map(|set| set.count());
+    #[cfg(not(target_os = "linux"))]
+    None
 }
 
 /// Pushes out what Rust and C have buffered, so that it goes to the test that printed it.

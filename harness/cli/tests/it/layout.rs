@@ -51,7 +51,6 @@ fn circles(crate_root: &Path) -> Vec<String> {
 }
 
 #[test]
-#[ignore = "some modules still import each other in a circle"]
 fn no_modules_import_each_other_in_a_circle() {
     let mut found = String::new();
     for root in CRATE_ROOTS {
@@ -63,7 +62,6 @@ fn no_modules_import_each_other_in_a_circle() {
 }
 
 #[test]
-#[ignore = "the command still links the runner"]
 fn the_command_does_not_depend_on_the_runner() {
     let mut tree = Command::new(env!("CARGO"));
     tree.args(["tree", "--frozen", "--package=gpugate-cli", "--edges=no-dev", "--prefix=none"]);

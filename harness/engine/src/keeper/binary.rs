@@ -6,12 +6,13 @@ use std::sync::{Arc, Mutex};
 
 use gpugate_rules::{Judgement, ProblemRecord};
 
+use super::messages::TestRequest;
 use crate::console::Console;
 use crate::error::Result;
 use crate::execution::{Executor, TestCall, TestDriver, standing_in};
 use crate::planning::PlanStore;
 use crate::pool::{BinaryPool, Dispatcher, Launch, Surroundings};
-use crate::protocol::{Reuse, TestRequest, Variables};
+use crate::protocol::{Reuse, Variables};
 use crate::sys::Outputs;
 
 pub(super) struct ServedBinary {

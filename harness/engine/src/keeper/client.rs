@@ -9,11 +9,12 @@ use std::process::{Command, Stdio};
 
 use gpugate_rules::Judgement;
 
+use super::messages::{KeeperReply, TestRequest, ToKeeper};
 use super::surroundings::encode;
 use crate::console::print;
 use crate::error::{Context, Error, Result};
 use crate::planning::PlanStore;
-use crate::protocol::{Invocation, KeeperReply, Role, TestRequest, ToKeeper};
+use crate::protocol::{Invocation, Role};
 use crate::run::RunFolder;
 use crate::wire::{self, Frame};
 

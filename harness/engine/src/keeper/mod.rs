@@ -6,6 +6,7 @@
 
 mod binary;
 mod client;
+mod messages;
 mod server;
 mod surroundings;
 

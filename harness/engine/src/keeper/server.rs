@@ -12,12 +12,13 @@ use gpugate_rules::Judgement;
 use rustix::net::{RecvFlags, recv};
 
 use super::binary::ServedBinary;
+use super::messages::{KeeperReply, ToKeeper};
 use super::surroundings::{ClientSetting, decode};
 use crate::console::{Caller, Console, print_for_user};
 use crate::error::{Error, Result};
 use crate::logging;
 use crate::pool::{BinaryPool, Dispatcher};
-use crate::protocol::{KeeperReply, ToKeeper, Variables};
+use crate::protocol::Variables;
 use crate::run::RunFolder;
 use crate::sys::{self, Stream};
 use crate::wire::{self, Frame};

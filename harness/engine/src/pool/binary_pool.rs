@@ -109,7 +109,7 @@ impl Executor for BinaryPool {
                     console.until_resumed()?;
                     return self.execute(request, console);
                 }
-                Ok(JobUpdate::Done(result)) => return result,
+                Ok(JobUpdate::Done(result)) => return result.map(|execution| *execution),
                 Err(_) => {}
             }
             if checked.elapsed() >= CHECK_EVERY {

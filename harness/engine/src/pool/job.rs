@@ -45,7 +45,7 @@ pub(super) struct Choice {
 
 pub(super) enum JobUpdate {
     Output(Stream, Vec<u8>),
-    Done(Result<Execution, Outcome>),
+    Done(Result<Box<Execution>, Outcome>),
 }
 
 impl JobDetails {

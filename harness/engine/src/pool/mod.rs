@@ -15,5 +15,7 @@ mod worker;
 
 pub(crate) use binary_pool::BinaryPool;
 pub(crate) use dispatcher::Dispatcher;
-pub(crate) use launch::{Launch, Surroundings};
+pub(crate) use launch::Launch;
+#[cfg(unix)]
+pub(crate) use launch::Surroundings;
 pub(crate) use shared::SharedProcess;

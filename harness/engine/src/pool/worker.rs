@@ -66,7 +66,7 @@ pub(super) fn supervise_worker(
         let execution = worker.run(&details, &|device| link.contexts_on(device));
         let fitness = if worker.has_ended() { Fitness::Unfit } else { Fitness::Fit };
         link.report(Event::Finished { worker: id, took: execution.duration, fitness });
-        details.tell(JobUpdate::Done(Ok(execution)));
+        details.tell(JobUpdate::Done(Ok(Box::new(execution))));
     }
     worker.retire(WorkerEnd::Retired);
 }

@@ -1,35 +1,15 @@
-//! The messages.
+//! The messages between a pool and its workers.
 
 use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 use std::time::UNIX_EPOCH;
 
 use gpugate_capabilities::driver::{CudaError, DeviceId, PoolSettings};
-use gpugate_rules::{Activity, Attempt, Judgement, Leftover};
+use gpugate_rules::{Activity, Attempt, Leftover};
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Context, Result};
 use crate::files::digest;
-use crate::sys::Stream;
-
-/// The one message that a connection to the keeper carries.
-#[derive(Debug, Serialize, Deserialize)]
-pub(crate) enum ToKeeper {
-    Run(TestRequest),
-    /// The run is over: let every worker exit, and answer once their exits have been recorded.
-    Finish,
-}
-
-/// A client's test. The attachment is the client's surroundings, and then its own variables.
-#[derive(Debug, Serialize, Deserialize)]
-pub(crate) struct TestRequest {
-    pub test: String,
-    pub invocation: Invocation,
-    /// The client's process id, by which the keeper sees that it has been suspended.
-    pub client: u32,
-    /// Where in the attachment the variables start.
-    pub variables_at: usize,
-}
 
 /// How a test was asked for.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
@@ -48,16 +28,6 @@ pub(crate) enum IgnoredTests {
     Included,
     /// `--ignored`.
     Only,
-}
-
-/// A message from the keeper to a client. The verdict comes last.
-#[derive(Debug, Serialize, Deserialize)]
-pub(crate) enum KeeperReply {
-    /// The test printed the attachment.
-    Output(Stream),
-    Verdict(Box<Judgement>),
-    /// The answer to [`ToKeeper::Finish`].
-    Finished,
 }
 
 /// The first message to a worker. Its attachment is the machine and the named conditions, as JSON.

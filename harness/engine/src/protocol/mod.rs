@@ -14,7 +14,7 @@ pub use messages::{
     Acquired, BuildStamp, FromWorker, Function, LeasedDevice, MemoryUse, Reuse, StartFailure, Task,
     TaskReport, ToWorker, WorkerSetup,
 };
-pub(crate) use messages::{IgnoredTests, Invocation, KeeperReply, TestRequest, ToKeeper};
+pub(crate) use messages::{IgnoredTests, Invocation};
 pub use role::{BINARY_MARKER, Role};
 pub(crate) use variables::Variables;
 pub use variables::entries;

@@ -68,11 +68,6 @@ impl Pace {
         }
     }
 
-    /// Whether a test takes less time than it would take to replace its worker, as far as is known.
-    pub fn has_quick_tests(&self) -> bool {
-        self.start_cost.is_none_or(|cost| self.typical < cost / 2)
-    }
-
     pub fn pause_growth(&mut self, now: Instant) {
         self.paused_until = Some(now + PAUSE);
     }
@@ -104,12 +99,17 @@ impl Pace {
         let is_on_host = alone > SHORT && self.typical * 2 <= alone * (ready + 1);
         let left = planned.saturating_sub(self.served);
         // No test need end to show that the first ones are long, as when they compile kernels.
-        let begins_slowly = self.alone.is_none()
-            && backlog.starting == 0
-            && stalled > cost / 3
-            && stalled * left > cost * ready * 20;
+        let first = if self.alone.is_none() && backlog.starting == 0 {
+            stalled / 2
+        } else {
+            Duration::ZERO
+        };
+        let typical = self.typical.max(first);
+        let has_many_long_tests = typical > cost / 6 && typical * left > cost * ready * 10;
         // One context's creation stalls every worker, so a wait must be longer than that.
-        if begins_slowly || waited > cost * 2 || lasted > cost && (is_on_host || has_unused_devices)
+        if has_many_long_tests
+            || waited > cost * 2
+            || lasted > cost && (is_on_host || has_unused_devices)
         {
             return ready.min(MOST_STARTING);
         }

@@ -15,6 +15,9 @@ use crate::lease::queue::{Demand, DeviceKey, Pressure};
 const IDLE_LIMIT: Duration = Duration::from_secs(1);
 /// How long it stays while no job comes at all, as when the runner has stalled.
 const STALL_LIMIT: Duration = Duration::from_secs(30);
+/// How long a new worker may go on taking jobs while others wait for its devices. Without this, a few
+/// exclusive tests would have workers take turns for one test each, and each turn costs a context.
+const TURN: Duration = Duration::from_secs(1);
 
 #[derive(Debug, Default)]
 pub(crate) struct Scheduler {
@@ -44,9 +47,8 @@ struct Worker {
     state: State,
     /// When it entered that state.
     since: Instant,
-    /// Whether it takes jobs that are not exclusive. One that has its devices alone does, as long
-    /// as that is quicker than to change workers for each exclusive job.
-    takes_shared_jobs: bool,
+    /// When it got its contexts, once it has.
+    ready_at: Instant,
     /// Whether it must go as soon as its job has ended.
     must_leave: bool,
 }
@@ -63,8 +65,8 @@ impl Worker {
     fn suits(&self, job: &Job) -> bool {
         let (offer, needs) = (&self.offer, &job.needs);
         !self.must_leave
-            && (offer.pool, offer.sharing) == (needs.pool, needs.sharing)
-            && if needs.exclusive { offer.exclusive } else { self.takes_shared_jobs }
+            && (offer.pool, offer.sharing, offer.exclusive)
+                == (needs.pool, needs.sharing, needs.exclusive)
             && self.reserved_for.is_none_or(|reserved| reserved == job.id)
             && offer.choices.iter().any(|devices| needs.choices.contains(devices))
     }
@@ -162,7 +164,7 @@ impl Scheduler {
     fn ready(&mut self, id: WorkerId, now: Instant) {
         let Some(worker) = self.worker(id) else { return };
         let (cost, offer) = (now - worker.since, worker.offer.clone());
-        (worker.state, worker.since) = (State::Idle, now);
+        (worker.state, worker.since, worker.ready_at) = (State::Idle, now, now);
         if offer.takes_devices() {
             self.pace(&offer).worker_started(cost);
         }
@@ -194,7 +196,7 @@ impl Scheduler {
                         || self.last_submitted > Some(worker.since + IDLE_LIMIT)
                         || now > worker.since + STALL_LIMIT
                 }
-                State::Busy(_) => pressure == Pressure::AllWorkers,
+                State::Busy(_) => pressure == Pressure::AllWorkers && now > worker.ready_at + TURN,
                 // It must get the chance to run one job, or two runs could take turns for ever.
                 State::Leasing | State::Starting => false,
             };
@@ -263,12 +265,6 @@ impl Scheduler {
             let key = (needs.pool, needs.sharing);
             backlogged.extend((ready > 0).then_some(key));
             let extra = self.paces.entry(key).or_default().extra_workers(backlog, now).min(room);
-            if extra > 0 && ready > 0 && !needs.exclusive {
-                // No other worker can start beside an exclusive one, which must now make way.
-                let blocking =
-                    self.workers.iter_mut().filter(|it| it.offer.exclusive && it.suits(job));
-                blocking.for_each(|worker| worker.takes_shared_jobs = false);
-            }
             // An exclusive job's second worker could only wait for its first, unless on other devices.
             if !needs.exclusive || backlog.has_unused_devices {
                 (0..extra).for_each(|_| self.start(at, Admission::IfFree, now));
@@ -283,14 +279,13 @@ impl Scheduler {
         self.workers_started += 1;
         let id = WorkerId(self.workers_started);
         self.actions.push(Action::Start { worker: id, like: job.id, admission });
-        let pace = self.paces.get(&(job.needs.pool, job.needs.sharing));
         self.workers.push(Worker {
-            takes_shared_jobs: !job.needs.exclusive || pace.is_none_or(Pace::has_quick_tests),
             id,
             offer: job.needs.clone(),
             reserved_for: job.needs.sharing.is_fresh().then_some(job.id),
             state: State::Leasing,
             since: now,
+            ready_at: now,
             must_leave: false,
         });
     }

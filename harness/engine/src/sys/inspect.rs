@@ -128,6 +128,7 @@ impl Process {
 }
 
 /// Whether a signal has suspended this process, as Ctrl-Z does.
+#[cfg(unix)]
 pub(crate) fn is_suspended(pid: u32) -> bool {
     stat(pid).is_some_and(|stat| stat.state == 'T')
 }

@@ -16,8 +16,10 @@ pub(crate) use basics::{create_private, private_folder};
 pub use basics::{describe_exit, environment, exit_now, replace_process};
 pub use channel::Channel;
 pub(crate) use child::{Child, suspend_children_with_this_process};
+#[cfg(unix)]
+pub(crate) use inspect::is_suspended;
 pub use inspect::{Process, Tracer, tracer};
-pub(crate) use inspect::{boot_id, is_suspended, lineage, name as program_name};
+pub(crate) use inspect::{boot_id, lineage, name as program_name};
 pub(crate) use wiring::ChildEvent;
 pub use wiring::{Outputs, Stream, Wiring};
 

@@ -7,8 +7,6 @@ use std::thread::{self, ScopedJoinHandle};
 
 use gpugate_rules::Outcome;
 
-use super::affinity::Waiter;
-
 /// What a copy unwinds with when another has ended in a way that leaves the barrier pointless.
 pub(super) struct Abandoned;
 
@@ -89,21 +87,16 @@ pub(super) struct Body<'a> {
 }
 
 /// Runs `count` copies of `body`, released together, and gives the outcomes that they have.
-pub(super) fn run(name: &str, count: usize, has_device: bool, body: Body<'_>) -> Vec<Outcome> {
+pub(super) fn run(name: &str, count: usize, body: Body<'_>) -> Vec<Outcome> {
     *gathering() = Gathering { count, running: count, waiting: 0, round: 0, is_broken: false };
-    // Several copies must spread out, or they would not run at once. Tests with no device keep
-    // every processor busy, and would only queue for one.
-    let waiter = (count == 1 && has_device).then(Waiter::hold).flatten();
     let afterwards = OnceLock::new();
     let copy = |index| {
         INDEX.set(Some(index));
-        let outcome = release(waiter).or_else(|| gather().then(body.run).flatten());
+        let outcome = gather().then(body.run).flatten();
         let is_last = gathering().leave(outcome == Some(Outcome::Passed));
         if is_last {
             afterwards.get_or_init(body.after_all);
         }
-        // If this is refused, the waiter only wakes somewhere colder.
-        waiter.map(|waiter| waiter.tie_here());
         outcome
     };
     let mut outcomes: Vec<Outcome> = thread::scope(|scope| {
@@ -127,12 +120,5 @@ pub(super) fn run(name: &str, count: usize, has_device: bool, body: Body<'_>) ->
     if !outcomes.iter().any(|outcome| matches!(outcome, Outcome::Failed(..))) {
         outcomes.extend(afterwards.into_inner().flatten());
     }
-    outcomes.extend(release(waiter));
     outcomes
-}
-
-/// Gives a failure if the thread stays on one processor, where a body's races would not show.
-fn release(waiter: Option<Waiter>) -> Option<Outcome> {
-    let error = waiter?.release().err()?;
-    Some(Outcome::NotRun(format!("cannot give the test's thread its processors back: {error}")))
 }

@@ -69,8 +69,7 @@ impl<'a> Running<'a> {
         let body = copies::Body { run: &|| self.call(), after_all: &|| self.run_hooks() };
         let mut outcomes = Vec::new();
         for _ in 0..task.iterations.get() {
-            outcomes =
-                copies::run(&task.name, task.copies.get() as usize, contexts.is_some(), body);
+            outcomes = copies::run(&task.name, task.copies.get() as usize, body);
             if outcomes.iter().any(|outcome| *outcome != Outcome::Passed) {
                 break;
             }

@@ -1,7 +1,5 @@
 //! Runs bodies, in whichever process holds the contexts.
 
-#[cfg_attr(not(target_os = "linux"), path = "affinity_unset.rs")]
-mod affinity;
 pub(crate) mod copies;
 mod ending;
 mod execute;

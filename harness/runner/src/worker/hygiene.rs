@@ -21,6 +21,7 @@ pub(super) struct Hygiene {
     keep_env: Vec<String>,
     folder: Option<PathBuf>,
     outputs: [Option<(u64, u64)>; 2],
+    processors: Option<u32>,
     threads: Threads,
 }
 
@@ -54,6 +55,7 @@ impl Hygiene {
             keep_env,
             folder: std::env::current_dir().ok(),
             outputs: process_state::outputs(),
+            processors: process_state::processors(),
             threads: Threads::now(),
         }
     }
@@ -77,6 +79,9 @@ impl Hygiene {
         refuse_if(std::env::current_dir().ok() != self.folder, Leftover::WorkingDirectory)?;
         refuse_if(process_state::outputs() != self.outputs, Leftover::Output)?;
         refuse_if(process_state::has_children(), Leftover::ChildProcess)?;
+        if process_state::processors() != self.processors {
+            return Err(Leftover::Setting("the processors that it may use".to_owned()));
+        }
         let mut acquired = self.inspect_devices()?;
         // Last, since the test's own thread takes a moment to go.
         acquired.extend(self.threads.busy(&task.name).map(Acquired::Thread));

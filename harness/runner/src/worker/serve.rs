@@ -3,7 +3,6 @@
 use std::io;
 use std::process::ExitCode;
 use std::sync::{Mutex, OnceLock};
-use std::time::Duration;
 
 use gpugate_engine::Lease;
 use gpugate_engine::protocol::{FromWorker, Reuse, StartFailure, ToWorker, WorkerSetup};
@@ -14,12 +13,6 @@ use crate::device::LazyMachine;
 use crate::leased::LeasedDevices;
 use crate::process_state::TestVariables;
 use crate::{body, process_state};
-
-/// With this many processors, a worker that has a GPU may keep one busy between tests.
-const SPARE_PROCESSORS: usize = 8;
-/// A little more than a pool takes to answer with the next test. A thread that sleeps may wake on
-/// another processor, with cold caches.
-const STAY_AWAKE: Duration = Duration::from_micros(300);
 
 /// It lasts until the very end of the process, which is reported on it.
 static CHANNEL: OnceLock<(Channel, u32)> = OnceLock::new();
@@ -42,7 +35,7 @@ pub(crate) fn report_exit() {
 }
 
 fn serve(channel: &'static Channel) -> io::Result<()> {
-    let frame = channel.receive(Duration::ZERO)?;
+    let frame = channel.receive()?;
     let setup: WorkerSetup = frame.message()?;
     let machine = LazyMachine::leak(frame.attachment);
     // Never closed: the system closes it at exit, after the driver's own files.
@@ -56,6 +49,9 @@ fn serve(channel: &'static Channel) -> io::Result<()> {
         Ok(leased) => leased,
         Err(why) => return channel.send(&FromWorker::Unable(why)),
     };
+    if setup.reuse == Reuse::Warm {
+        process_state::keep_freed_memory();
+    }
     let hygiene = (setup.reuse == Reuse::Warm).then(|| Hygiene::new(leased, setup.keep_env));
     channel.send(&FromWorker::Ready)?;
     match setup.reuse {
@@ -69,12 +65,9 @@ fn serve_in_turn(
     leased: &'static LeasedDevices,
     mut hygiene: Option<Hygiene>,
 ) -> io::Result<()> {
-    let stays_awake = hygiene.is_some()
-        && leased.contexts.is_some()
-        && std::thread::available_parallelism().is_ok_and(|count| count.get() >= SPARE_PROCESSORS);
     let mut variables = TestVariables::default();
     loop {
-        let frame = channel.receive(if stays_awake { STAY_AWAKE } else { Duration::ZERO })?;
+        let frame = channel.receive()?;
         let ToWorker::Run(task) = frame.message()? else { return Ok(()) };
         channel.set_busy(true);
         if variables.replace(frame.attachment) {
@@ -97,7 +90,7 @@ fn serve_all_at_once(channel: &'static Channel, leased: &'static LeasedDevices) 
     static SENDING: Mutex<()> = Mutex::new(());
     channel.set_busy(true);
     leased.lend_to_all();
-    while let ToWorker::Run(task) = channel.receive(Duration::ZERO)?.message()? {
+    while let ToWorker::Run(task) = channel.receive()?.message()? {
         let (function, thread) =
             (task.function, std::thread::Builder::new().name(task.name.clone()));
         let body = thread.spawn(move || body::execute_beside_others(&task, leased))?;

@@ -151,6 +151,4 @@ fn a_body_may_use_every_processor_whatever_the_last_one_did() {
     for runner in Runner::BOTH {
         check(&project.run(runner, &[IN_ORDER]), runner, 3, &[]);
     }
-    let events = project.fake().events();
-    assert_eq!(events.iter().filter(|event| event.kind == EventKind::ContextCreate).count(), 2);
 }

@@ -5,9 +5,9 @@ use std::io;
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::event::{PollFd, PollFlags, poll};
 use rustix::process::{self, Signal};
 use serde::Serialize;
 
@@ -60,12 +60,8 @@ impl Channel {
         wire::send(&self.0, message, &[])
     }
 
-    /// Waits for a message, and does not sleep for the first `awake` of that wait.
-    pub fn receive(&self, awake: Duration) -> io::Result<Frame> {
-        let (began, mut channel) = (Instant::now(), [PollFd::new(&self.0, PollFlags::IN)]);
-        while began.elapsed() < awake && poll(&mut channel, Some(&Timespec::default())) == Ok(0) {
-            std::hint::spin_loop();
-        }
+    /// Waits for a message.
+    pub fn receive(&self) -> io::Result<Frame> {
         Frame::receive(&self.0)
     }
 

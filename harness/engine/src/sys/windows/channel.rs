@@ -6,7 +6,6 @@ use std::io;
 use std::os::windows::io::AsHandle;
 use std::sync::Mutex;
 use std::sync::mpsc::{Receiver, channel};
-use std::time::Duration;
 
 use serde::Serialize;
 
@@ -54,7 +53,7 @@ impl Channel {
     }
 
     /// Waits for a message.
-    pub fn receive(&self, _awake: Duration) -> io::Result<Frame> {
+    pub fn receive(&self) -> io::Result<Frame> {
         self.requests.lock().expect("no holder panics").recv().map_err(io::Error::other)
     }
 
