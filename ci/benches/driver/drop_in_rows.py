@@ -28,7 +28,9 @@ CUBECL_PART_COUNT = 176
 
 @functools.cache
 def on_drop_in(bundle: Bundle, binary: str) -> Workspace:
-    made: Workspace = bundle.workspace(f"{binary}-listed", f"{binary}_drop_in", skiplist=NEEDS_A_GPU)
+    made: Workspace = bundle.workspace(
+        f"{binary}-listed", f"{binary}_drop_in", skiplist=NEEDS_A_GPU
+    )
     return made
 
 
@@ -86,14 +88,16 @@ def cubecl_memcheck(bundle: Bundle) -> Iterator[Figure]:
 
 @row("gpu", "cudarc", "cudarc_drop_in")
 def cudarc(bundle: Bundle) -> Iterator[Figure]:
-    """The manual's list runs ignored tests too, and some alone. Without it, all is as under libtest."""
+    """The manual's list runs ignored tests too, and some alone. With no list, none is gated."""
     listed = (ROOT / "docs/cudarc.toml").read_text()
     theirs = cargo_test(workspace(bundle, "cudarc"), passed=None)
     for name, skiplist in [("the manual's list", listed), ("no list", "")]:
         where = bundle.workspace(f"cudarc-{len(skiplist)}", "cudarc_drop_in", skiplist=skiplist)
         commands = [nextest(bundle, where, passed=None), cargo_test(where, passed=None), theirs]
         runs = [command.run() for command in commands]
-        verdicts = [command.counts(output) for command, (_, output) in zip(commands, runs, strict=True)]
+        verdicts = [
+            command.counts(output) for command, (_, output) in zip(commands, runs, strict=True)
+        ]
         times = [
             Time(seconds, f"{passed} pass, {failed} fail")
             for (seconds, _), (passed, failed) in zip(runs, verdicts, strict=True)
@@ -137,7 +141,8 @@ def memcheck(bundle: Bundle) -> Iterator[Figure]:
     count = bundle.counts["small"] * 2 // 5
     ours = nextest(bundle, on_drop_in(bundle, "plain"), first(count), passed=count, env=MEMCHECK)
     sample = min(count, 32)
-    runner = {"CARGO_TARGET_X86_64_UNKNOWN_LINUX_GNU_RUNNER": "compute-sanitizer --require-cuda-init=no --quiet"}
+    tool = "compute-sanitizer --require-cuda-init=no --quiet"
+    runner = {"CARGO_TARGET_X86_64_UNKNOWN_LINUX_GNU_RUNNER": tool}
     theirs = nextest(bundle, workspace(bundle, "plain"), first(sample), passed=sample, env=runner)
     each = once(theirs).scaled(sample, count)
     yield faster(f"{count} plain, memcheck", ours.time(), "a process each", each, 50)

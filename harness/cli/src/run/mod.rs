@@ -19,7 +19,7 @@ use nextest::Nextest;
 use nextest_metadata::NextestExitCode;
 pub use options::RunArgs;
 use record::OpenRun;
-use review::Review;
+use review::EndedRun;
 use stage::{RunVariables, Selection, Stage, TestRunner};
 
 use crate::arguments::{Arguments, OptionRole};
@@ -123,7 +123,7 @@ impl RunCommand {
         folder.iter().for_each(RunFolder::remove);
         let (stage, mut run) = (tested?, self.read()?);
 
-        let review = Review {
+        let review = EndedRun {
             project,
             arguments,
             extras: &self.extras,

@@ -17,7 +17,7 @@ use crate::records::RunRecords;
 use crate::words::first_few;
 
 /// A run whose tests have ended.
-pub struct Review<'a> {
+pub struct EndedRun<'a> {
     pub project: &'a Project,
     pub arguments: &'a Arguments,
     pub extras: &'a Extras,
@@ -26,7 +26,7 @@ pub struct Review<'a> {
     pub run: &'a RunRecords,
 }
 
-impl Review<'_> {
+impl EndedRun<'_> {
     /// Adds what is wrong with the run to `seal`, and what was left unchecked.
     pub fn check(&self, built: &BuiltSuite, seal: &mut SealRecord) {
         if let Some(code) = process::interruption() {

@@ -1,9 +1,25 @@
-//! Follows the README's "In your crate", in a crate that cargo has just made.
+//! Follows the README's "In your crate", in a crate that already has tests.
 
 use gpugate_rules::Verdict;
 use gpugate_testkit::{Page, Project, Runner, Scenario, Status};
 
 use crate::cli::shell;
+
+const TESTS: &str = r#"
+#[cfg(test)]
+mod device {
+    #[test]
+    fn opens() {}
+    #[test]
+    fn field_values_are_populated() {
+        assert!(std::env::var_os("ON_ORIN").is_none(), "the field was never written");
+    }
+    mod blackwell {
+        #[test]
+        fn multiplies() {}
+    }
+}
+"#;
 
 #[test]
 fn a_new_user_gets_a_test_a_skip_an_xfail_and_a_lane() {
@@ -22,25 +38,27 @@ fn a_new_user_gets_a_test_a_skip_an_xfail_and_a_lane() {
     follow(&project, &new).exited(0);
     let apart = "[workspace]\n[profile.dev]\ndebug = false\n";
     project.write("Cargo.toml", &(project.read("Cargo.toml") + apart));
+    project.write("src/lib.rs", &(project.read("src/lib.rs") + TESTS));
+    project.write("skiplists/gpu.toml", &section.examples("skiplists/gpu.toml")[0]);
     let first = follow(&project, &set_up).exited(0).results();
-    assert_eq!(first["has_memory"].judgement.verdict, Verdict::Pass);
+    assert_eq!(first["device::opens"].judgement.verdict, Verdict::Pass);
+    assert!(first["device::opens"].measured.worker.is_some());
 
-    project.write("tests/gpu.rs", &section.examples("tests/gpu.rs")[0]);
     for runner in Runner::BOTH {
         let statuses = project.run(runner, &[]).exited(0).never_says("warning").statuses();
-        assert_eq!(statuses["has_memory"], Status::Pass);
-        assert_eq!(statuses["needs_blackwell"], Status::Skip);
+        assert_eq!(statuses["device::opens"], Status::Pass);
+        assert_eq!(statuses["device::blackwell::multiplies"], Status::Skip);
     }
     let held = follow(&project, &lanes);
     held.exited(0).says("gpu.sm is 9.0").says("Green: 3 passed, 1 skipped on h100");
-    assert!(project.read("report.html").contains("needs_blackwell"));
+    assert!(project.read("report.html").contains("multiplies"));
 
     let in_ci = lanes.lines().find(|line| line.ends_with("# in CI")).unwrap();
     let hidden = follow(&project, &format!("CUDA_VISIBLE_DEVICES= {in_ci}"));
     hidden.exited(100).says("cuda is true in the lane").says("Red: ");
 
-    let project = project.on(&Scenario::orin());
+    let project = project.on(&Scenario::orin()).env("ON_ORIN", "1");
     let on_orin = follow(&project, &set_up);
     let results = on_orin.exited(0).says("nvbug 6952048").results();
-    assert_eq!(results["field_values_are_populated"].judgement.verdict, Verdict::Xfail);
+    assert_eq!(results["device::field_values_are_populated"].judgement.verdict, Verdict::Xfail);
 }

@@ -98,7 +98,8 @@ pub(super) fn failure_message(output: &str) -> String {
 /// The last error that `Termination::report` printed.
 pub(super) fn printed_error(output: &str) -> Option<&str> {
     let at = output.rfind("\nError: ").or_else(|| output.find("Error: "))?;
-    Some(output[at..].trim())
+    // In a process that tests share, another's panic may follow.
+    output[at..].split("\nthread '").next().map(str::trim)
 }
 
 #[cfg(test)]

@@ -35,11 +35,11 @@ struct Keeper {
     dispatcher: Arc<Dispatcher>,
     /// By the bytes that clients send of their setting.
     routes: Mutex<Vec<(Vec<u8>, Route)>>,
-    activity: Mutex<Activity>,
+    traffic: Mutex<Traffic>,
     run_has_ended: AtomicBool,
 }
 
-struct Activity {
+struct Traffic {
     clients: usize,
     last_change: Instant,
 }
@@ -61,10 +61,10 @@ pub(crate) fn serve() -> bool {
     };
     // Its starter has refused a bad filter already.
     logging::install_for(Some(folder.owner)).ok();
-    let activity = Mutex::new(Activity { clients: 0, last_change: Instant::now() });
+    let traffic = Mutex::new(Traffic { clients: 0, last_change: Instant::now() });
     let (routes, run_has_ended) = Default::default();
     let keeper: &Keeper =
-        Box::leak(Box::new(Keeper { folder, dispatcher, routes, activity, run_has_ended }));
+        Box::leak(Box::new(Keeper { folder, dispatcher, routes, traffic, run_has_ended }));
     thread::spawn(move || keeper.accept_clients(&listener));
 
     let owner = keeper.folder.owner;
@@ -90,20 +90,20 @@ pub(crate) fn serve() -> bool {
 }
 
 impl Keeper {
-    fn activity(&self) -> MutexGuard<'_, Activity> {
-        self.activity.lock().expect("no holder panics")
+    fn traffic(&self) -> MutexGuard<'_, Traffic> {
+        self.traffic.lock().expect("no holder panics")
     }
 
     fn count_clients(&self, change: isize) {
-        let mut activity = self.activity();
-        activity.clients = activity.clients.saturating_add_signed(change);
-        activity.last_change = Instant::now();
+        let mut traffic = self.traffic();
+        traffic.clients = traffic.clients.saturating_add_signed(change);
+        traffic.last_change = Instant::now();
     }
 
     /// Waits until there has been no client for `quiet`, or `keep_waiting` says no.
     fn wait_until_quiet(&self, quiet: Duration, keep_waiting: impl Fn() -> bool) {
-        let is_quiet = |it: &Activity| it.clients == 0 && it.last_change.elapsed() >= quiet;
-        while keep_waiting() && !is_quiet(&self.activity()) {
+        let is_quiet = |it: &Traffic| it.clients == 0 && it.last_change.elapsed() >= quiet;
+        while keep_waiting() && !is_quiet(&self.traffic()) {
             thread::sleep(TICK);
         }
     }

@@ -44,7 +44,7 @@ struct Evidence {
 }
 
 /// What a worker has acquired, after one more test.
-pub(super) struct Observation<'a> {
+pub(super) struct Acquisitions<'a> {
     pub test: &'a str,
     pub acquired: &'a [Acquired],
     /// What the worker had before that test, or None if the test was its first.
@@ -57,7 +57,7 @@ pub(super) struct Observation<'a> {
 
 impl Habits {
     /// What the worker keeps from now on, or else why it must be replaced.
-    pub fn review(&mut self, seen: &Observation<'_>) -> Result<Vec<Amount>, Leftover> {
+    pub fn review(&mut self, seen: &Acquisitions<'_>) -> Result<Vec<Amount>, Leftover> {
         let amounts = self.amounts(seen);
         // Every amount is looked at, so that several habits are learnt together.
         let refused = Vec::from_iter(amounts.iter().filter(|amount| !self.allows(amount, seen)));
@@ -80,7 +80,7 @@ impl Habits {
         cache.map_or(0, |(_, evidence)| evidence.learnt)
     }
 
-    fn amounts(&self, seen: &Observation<'_>) -> Vec<Amount> {
+    fn amounts(&self, seen: &Acquisitions<'_>) -> Vec<Amount> {
         let mut amounts: Vec<Amount> = Vec::new();
         for acquired in seen.acquired {
             let one =
@@ -119,7 +119,7 @@ impl Habits {
         amounts
     }
 
-    fn allows(&mut self, amount: &Amount, seen: &Observation<'_>) -> bool {
+    fn allows(&mut self, amount: &Amount, seen: &Acquisitions<'_>) -> bool {
         if amount.size <= amount.slack {
             return true;
         }
@@ -147,7 +147,7 @@ impl Habits {
 
 #[cfg(test)]
 mod tests {
-    use super::{Acquired, Habits, MemoryUse, Observation};
+    use super::{Acquired, Acquisitions, Habits, MemoryUse};
 
     const GIB: u64 = 1 << 30;
 
@@ -157,7 +157,7 @@ mod tests {
         let (mut habits, mut before, mut served) = (Habits::default(), None::<Vec<_>>, 0);
         let mut is_replaced = |test: &u64| {
             served += 1;
-            let seen = Observation {
+            let seen = Acquisitions {
                 test: &test.to_string(),
                 acquired: &leaves(*test, served),
                 before: before.as_deref(),

@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime};
 
 use gpugate_rules::{Leftover, Outcome, Record, WorkerEnd, WorkerRecord};
 
-use super::habits::{Amount, Observation};
+use super::habits::{Acquisitions, Amount};
 use super::job::{Choice, JobDetails, PoolState};
 use super::launch::{Launched, WorkerKind, out_of_turn};
 use crate::console::{Captured, Console, Tail};
@@ -96,6 +96,8 @@ impl WorkerProcess {
         let mut tail = Tail::new(&mut console);
         let before = job.preceded_by.as_ref().map(|test| self.run_task(test, &mut tail));
 
+        // What was sampled while it was idle says nothing of this test.
+        self.lease.as_mut().map(Lease::take_memory_seen);
         let began = SystemTime::now();
         let reported = before.transpose().and_then(|_| self.run_task(&choice.test, &mut tail));
         let finding = self.take_finding();
@@ -170,7 +172,7 @@ impl WorkerProcess {
         let suite = &self.pool.launch.suite;
         let others =
             |&index: &usize| contexts_on(&suite.devices[index].slots.device).saturating_sub(1);
-        let seen = Observation {
+        let seen = Acquisitions {
             test: &choice.test.task.name,
             acquired: &report.acquired,
             before: self.kept.as_deref(),
