@@ -5,6 +5,7 @@ import json
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
+from typing import cast
 
 from bundle import ROOT, Bundle
 from commands import Command, Time, cargo_test, first, in_turns, nextest
@@ -47,7 +48,8 @@ def whole_cubecl(bundle: Bundle, where: Workspace, env: dict[str, str]) -> Comma
 
 @functools.cache
 def cubecl_on_gpugate(bundle: Bundle) -> Time:
-    return once(whole_cubecl(bundle, on_drop_in(bundle, "cubecl"), {}))
+    [median] = in_turns([whole_cubecl(bundle, on_drop_in(bundle, "cubecl"), {})], 3)
+    return cast(Time, median)
 
 
 @row("gpu", "cubecl", "cubecl_drop_in")
