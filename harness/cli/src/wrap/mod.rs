@@ -172,7 +172,9 @@ fn examine(
         Err(Error::NotAListing { .. }) => return Ok(None),
         listed => listed?,
     };
-    // Plain `cargo test` has a binary's tests share a process, which they may count on.
-    let is_wanted = folder.is_some() || is_named_in_a_list(&manifest, &foreign.package_folder)?;
+    // Under plain `cargo test`, a binary that nothing asks anything of is left as it is.
+    let has_check = [variable::SANITIZER, variable::EXPECT, variable::LANE].into_iter().any(is_set);
+    let is_wanted =
+        folder.is_some() || has_check || is_named_in_a_list(&manifest, &foreign.package_folder)?;
     Ok((is_wanted && !manifest.tests.is_empty()).then_some(foreign))
 }

@@ -17,4 +17,5 @@ mod readme;
 mod report;
 mod run;
 mod skiplist;
+mod watching;
 mod wrap;

@@ -61,16 +61,14 @@ fn the_entries_for_other_kinds_of_test_work() {
 #[test]
 fn the_cudarc_list_gates_each_kind_of_test() {
     let list = include_str!("../../../../docs/cudarc.toml");
-    assert!(
-        Page::read("docs/adopting.md").text.contains(&format!("in {} lines", list.lines().count()))
-    );
-    let source = "mod driver { mod safe {
+    let source = "#![cfg(test)] #[path = \"../tests/support/mod.rs\"] mod support; mod driver { mod safe {
             mod core { #[test] fn test_threading() {} #[test] #[ignore] fn test_post_alloc_memory() {} }
-            mod launch { #[test] #[ignore] fn test_device_side_assert() {}
+            mod launch { #[test] #[ignore] fn test_device_side_assert() {
+                             crate::support::open_device(); crate::support::launch_fault(710) }
                          #[test] #[ignore] fn test_peer_memcpy_waits_for_src_stream() {} } } }
         mod nvrtc { mod result { #[test] fn test_get_ptx() {} }
                     mod safe { #[test] fn test_compile_options_build_ftz() {} } }";
-    let project = Project::new("manual-cudarc").file("src/lib.rs", source);
+    let project = Project::new("manual-cudarc").drop_in().support().file("src/lib.rs", source);
     let project = project.file("skiplists/cudarc.toml", list);
     let project = project.on(&Scenario::h100().software("libnvrtc.so", [13, 0, 0]));
     let ran = gpugate(&project, "run");

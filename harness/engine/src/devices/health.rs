@@ -1,6 +1,7 @@
 //! The troubles of a run's devices, in a file that all of its processes read.
 
 use std::fs;
+use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::time::{Duration, SystemTime};
 
 use gpugate_capabilities::probe::FailedTrial;
@@ -109,15 +110,31 @@ impl Examination<'_> {
             let began = fs::read(stamp(at)).ok().and_then(|it| serde_json::from_slice(&it).ok());
             troubles.sickness(&[at]).is_none() && began < Some(asked)
         };
-        let due = Vec::from_iter(self.devices.iter().copied().filter(is_due));
+        let due = (0..suite.devices.len()).filter(is_due);
+        let (own, others): (Vec<_>, Vec<_>) = due.partition(|at| self.devices.contains(at));
         let began = serde_json::to_vec(&SystemTime::now()).expect("a time is plain data");
-        let ids = Vec::from_iter(due.iter().map(|&at| suite.devices[at].id));
-        let run_path = suite.run_path.clone();
-        let trials = prober_for(move |child| run_path.apply(child), self.limit).try_devices(&ids);
+        let try_out = |devices: &[usize], limit| {
+            let run_path = suite.run_path.clone();
+            let prober = prober_for(move |child| run_path.apply(child), limit);
+            let ids = Vec::from_iter(devices.iter().map(|&at| suite.devices[at].id));
+            Vec::from_iter(devices.iter().copied().zip(prober.try_devices(&ids)))
+        };
+        let trials = std::thread::scope(|scope| {
+            // A driver that hangs takes every device with it. So if this trial is slow, the others
+            // are tried in the second half of its time, and the run meets only one deadline.
+            let (running, watched) = channel::<()>();
+            let (half, others) = (self.limit / 2, &others[..]);
+            let is_slow = move || watched.recv_timeout(half) == Err(RecvTimeoutError::Timeout);
+            let of_others =
+                scope.spawn(move || try_out(if is_slow() { others } else { &[] }, half));
+            let of_own = try_out(&own, self.limit);
+            drop(running);
+            [of_own, of_others.join().expect("a trial does not panic")].concat()
+        });
         if !still_holds() {
             return Ok(());
         }
-        for (at, trial) in due.into_iter().zip(trials) {
+        for (at, trial) in trials {
             if let Some(FailedTrial { problem, is_sick: true }) = trial {
                 let label = &suite.devices[at].label;
                 let xids = xid_note(suite, at, self.since).map(|note| format!(". {note}"));

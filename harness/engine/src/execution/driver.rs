@@ -14,6 +14,7 @@ use super::request::{ExecRequest, Execution, Executor, Problems};
 use crate::console::{Console, Tail};
 use crate::devices::health;
 use crate::error::Result;
+use crate::files::{digest, replace_file};
 use crate::planning::{PlannedTest, Suite};
 use crate::project::RecordFile;
 use crate::protocol::{Function, IgnoredTests, Invocation, MemoryUse, Variables};
@@ -157,18 +158,36 @@ impl TestDriver {
         self.report_troubles().ok();
         self.problems.take()
     }
-}
 
-/// The verdict to show for a test that has to fail the run for some `problems`. `gpugate run` reads
-/// those from the records, but plain nextest knows only tests.
-pub(crate) fn standing_in(judgement: Judgement, problems: &[ProblemRecord]) -> Judgement {
-    if problems.is_empty() || std::env::var_os(variable::RUN).is_some() {
-        return judgement;
+    /// The verdict to show for a test that may have to fail the run for some `problems`. `gpugate run`
+    /// reads those from the records, but plain nextest knows only tests.
+    pub fn standing_in(
+        &self,
+        call: TestCall<'_>,
+        own: Judgement,
+        problems: &[ProblemRecord],
+    ) -> Judgement {
+        if (problems.is_empty() && !call.invocation.is_retry)
+            || std::env::var_os(variable::RUN).is_some()
+        {
+            return own;
+        }
+        let mut problems: String = problems.iter().map(|problem| format!("\n{problem}")).collect();
+        // They are kept for nextest's retries, which would otherwise turn the run green.
+        if let Some(folder) = &self.suite.lock_folder {
+            let path = folder
+                .join(format!("stand-in-{:x}", digest((&self.suite.binary, &call.test.name))));
+            problems.insert_str(0, &std::fs::read_to_string(&path).unwrap_or_default());
+            replace_file(&path, problems.as_bytes()).ok();
+        }
+        if problems.is_empty() {
+            return own;
+        }
+        let (verdict, before) = (own.verdict.label(), own.message());
+        let why =
+            format!("This test's own verdict is {verdict}. It stands in for another failure:");
+        Judgement::refusal(format!("{before}\n{why}{problems}").trim_start())
     }
-    let (verdict, before) = (judgement.verdict.label(), judgement.message());
-    let problems = Vec::from_iter(problems.iter().map(ToString::to_string)).join("\n");
-    let own = format!("This test's own verdict is {verdict}. It stands in for another failure:");
-    Judgement::refusal(format!("{before}\n{own}\n{problems}").trim_start())
 }
 
 fn runnable(test: &PlannedTest, ignored: IgnoredTests) -> Result<&RunPlan, String> {

@@ -26,7 +26,7 @@ pub(crate) use batch::LibtestBatch;
 pub use custom_facts::CustomFact;
 pub(crate) use custom_facts::read_custom_facts;
 pub use doctests::{Doctest, Doctests, RustdocCall};
-pub(crate) use driver::{TestCall, TestDriver, standing_in};
+pub(crate) use driver::{TestCall, TestDriver};
 pub use foreign_binary::{ForeignBinary, ForeignKind, is_unlisted, unlisted_manifest};
 pub(crate) use request::{EarlierTest, Expectation, Problems, cannot_lease};
 pub use request::{ExecRequest, Execution, Executor};

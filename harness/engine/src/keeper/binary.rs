@@ -9,7 +9,7 @@ use gpugate_rules::{Judgement, ProblemRecord};
 use super::messages::TestRequest;
 use crate::console::Console;
 use crate::error::Result;
-use crate::execution::{Executor, TestCall, TestDriver, standing_in};
+use crate::execution::{Executor, TestCall, TestDriver};
 use crate::planning::PlanStore;
 use crate::pool::{BinaryPool, Dispatcher, Launch, Surroundings};
 use crate::protocol::{Reuse, Variables};
@@ -62,7 +62,7 @@ impl ServedBinary {
         let is_last =
             counts && self.ended.fetch_add(1, SeqCst) + 1 == self.driver.suite.counts.marked;
         let problems = if is_last { self.finish() } else { self.driver.take_problems() };
-        Ok(standing_in(judgement, &problems))
+        Ok(self.driver.standing_in(call, judgement, &problems))
     }
 
     /// Lets its workers exit, and returns what went wrong with them or their devices.

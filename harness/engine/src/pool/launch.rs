@@ -92,8 +92,7 @@ impl Launch {
         let is_late = |answer: &Result<FromWorker, Stop>| matches!(answer, Err(Stop::TimedOut(_)));
         let mut answer = process.receive(Some(limit), &mut tail);
         if is_late(&answer) && !devices.is_empty() {
-            // A driver that hangs takes every device with it. So all are tried now, in the second
-            // half of this worker's time, and the run meets only one deadline.
+            // The driver may hang. Every device is tried in the second half of this worker's time.
             let all = &Vec::from_iter(0..suite.devices.len());
             let is_still_late = || {
                 answer = process.receive(Some(Duration::ZERO), &mut tail);

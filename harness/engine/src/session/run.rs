@@ -11,9 +11,7 @@ use super::client::{is_under_nextest, plan_store, stays_here};
 use super::executors::{RunExecutors, local_pool};
 use crate::console::{Terminal, print};
 use crate::error::{Error, Result};
-use crate::execution::{
-    Executor, Subprocess, TestCall, TestDriver, standing_in, unlisted_manifest,
-};
+use crate::execution::{Executor, Subprocess, TestCall, TestDriver, unlisted_manifest};
 use crate::libtest::{LibtestArgs, report};
 use crate::planning::{self, Nesting, PlanStore, PlannedSuite, PlannedTest, Planning};
 use crate::protocol::{Reuse, Variables};
@@ -184,7 +182,7 @@ impl Session<'_> {
         let call = TestCall { test, invocation, variables: &Variables::default() };
         let driver = TestDriver::new(suite)?;
         let judgement = driver.run(call, &*executor, &mut console);
-        Ok(standing_in(judgement, &driver.take_problems()))
+        Ok(driver.standing_in(call, judgement, &driver.take_problems()))
     }
 
     fn run_all(mut self) -> Result<ExitCode> {

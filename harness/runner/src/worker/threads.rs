@@ -21,6 +21,8 @@ pub(super) struct Threads {
     first: HashSet<OsString>,
     /// Those that have been found busy since, with their names if they have any.
     busy: HashMap<OsString, Option<String>>,
+    /// All that the last look found.
+    listed: HashSet<OsString>,
     folder: Option<File>,
 }
 
@@ -30,7 +32,7 @@ fn ids() -> HashSet<OsString> {
 
 impl Threads {
     pub fn now() -> Self {
-        Self { first: ids(), busy: HashMap::new(), folder: File::open(TASKS).ok() }
+        Self { first: ids(), busy: HashMap::new(), listed: ids(), folder: File::open(TASKS).ok() }
     }
 
     /// The names of the busy threads that tests have started, now that `test` has ended.
@@ -38,10 +40,14 @@ impl Threads {
         let began = Instant::now();
         while !self.has_only_its_first() {
             let mut ids = ids();
+            // A listing can stop short at a thread that is ending, and a thread that is starting may
+            // wait for a lock as if it were parked. So only two looks that agree show that all is calm.
+            let is_steady = std::mem::replace(&mut self.listed, ids.clone()) == ids
+                && self.count().is_none_or(|count| count <= ids.len());
             self.busy.retain(|id, _| ids.remove(id));
             let new = ids.into_iter().filter(|id| !self.first.contains(id));
             let new = Vec::from_iter(new.filter_map(|id| Some((name_if_busy(&id)?, id))));
-            if new.is_empty() || began.elapsed() > GRACE {
+            if new.is_empty() && is_steady || began.elapsed() > GRACE {
                 // A thread that was given no name has that of the thread that started it.
                 let inherited = &test.as_bytes()[..test.len().min(NAME_LENGTH)];
                 let own = |name: Vec<u8>| {
@@ -55,10 +61,14 @@ impl Threads {
         self.busy.values().cloned()
     }
 
-    /// The usual case needs no listing: the folder has a link for each thread, and two more.
+    /// The usual case needs no listing.
     fn has_only_its_first(&self) -> bool {
-        let links = self.folder.as_ref().and_then(|folder| Some(folder.metadata().ok()?.nlink()));
-        self.busy.is_empty() && links == Some(self.first.len() as u64 + 2)
+        self.busy.is_empty() && self.count() == Some(self.first.len())
+    }
+
+    /// How many threads there are. The folder has a link for each, and two more.
+    fn count(&self) -> Option<usize> {
+        (self.folder.as_ref()?.metadata().ok()?.nlink() as usize).checked_sub(2)
     }
 }
 

@@ -30,6 +30,7 @@ fn a_shared_process_that_crashes_at_exit_fails_the_run() {
         fails(runner, "CLEAN");
         fails(runner, "SOILS");
     }
+    project.run(Runner::Nextest, &["--retries=1"]).exited(100).says("TRY 2 FAIL");
 }
 
 #[test]

@@ -67,9 +67,9 @@ fn a_driver_that_hangs_costs_one_deadline() {
     let project = project("health_hung", &Scenario::gpus(2)).env("FIXTURE_INCIDENT", "hang");
     let ran = project.run(Runner::Nextest, &[IN_ORDER]);
     assert_eq!(outcomes(ran.exited(100)), ".mmmmmmm");
-    // The probe, the first worker, a trial of its device, one more worker, and a trial of the other.
+    // The probe, the first worker, and a trial of each device. No second worker waits in vain.
     let processes = project.fake().events().iter().filter(|event| event.device.is_none()).count();
-    assert!(processes <= 6, "{processes} processes started the driver");
+    assert_eq!(processes, 4);
 }
 
 #[test]

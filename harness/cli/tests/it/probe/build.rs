@@ -91,7 +91,8 @@ fn an_archive_keeps_its_build_and_a_lane_is_held_to_it() {
     cargo(&project, "nextest archive --cargo-profile checked --archive-file a.tar.zst").exited(0);
     let archive = "--archive-file a.tar.zst --workspace-remap .";
     assert_eq!(passed(&cargo(&project, &format!("nextest run {archive}"))), ["in_release"]);
-    let saving = gpugate(&project, &format!("run --save-lane fast -- {archive}"));
+    let saving =
+        gpugate(&project, &format!("run --save-lane fast --allow-no-gpu-tests -- {archive}"));
     assert_eq!(passed(&saving), ["in_release"]);
 
     gpugate(&project, "probe --diff ci/machines/fast.json").exited(0);
