@@ -316,10 +316,12 @@ def plan(bundle):
         "manifest_path": str(root / "Cargo.toml"),
         "target": {"name": "empty_many", "kind": ["test"], "src_path": "empty_many.rs"},
         "profile": {"test": True},
+        "features": [],
+        "filenames": [str(binary)],
         "executable": str(binary),
     }
     (root / "built.json").write_text(json.dumps(built))
-    answers = "test) cat built.json ;; metadata) cat cargo.json ;;"
+    answers = "test | rustc) cat built.json ;; metadata) cat cargo.json ;;"
     script = f'#!/bin/sh\ncase $1 in {answers} *) exec {shutil.which("cargo")} "$@" ;; esac'
     bundle.install("built-cargo", script.encode())
     env = {"CARGO": str(bundle.program("built-cargo"))}

@@ -148,7 +148,7 @@ pub fn build(project: &Project, arguments: &Arguments) -> Result<Build> {
     let config = CargoConfig::read(arguments.values("target").last(), arguments)?;
     let stdout =
         capture_aloud(build_command(project, arguments)).context("cannot build the tests")?;
-    let built = CargoOutput::read(&stdout);
+    let built = CargoOutput::read(&stdout)?;
     let metadata = Metadata::of(project)?;
     let (mut binaries, mut libraries) = (Vec::new(), built.linked_folders);
 
@@ -189,11 +189,13 @@ fn profile_folders(binary: &Path) -> impl Iterator<Item = PathBuf> {
 }
 
 impl CargoOutput {
-    pub fn read(stdout: &[u8]) -> Self {
+    pub fn read(stdout: &[u8]) -> Result<Self> {
         let mut output = Self::default();
         // A procedural macro may print lines of its own among cargo's.
-        for message in stdout.split(|byte| *byte == b'\n').flat_map(serde_json::from_slice) {
-            match message {
+        let is_cargos = |line: &&[u8]| line.starts_with(br#"{"reason":"#);
+        for line in stdout.split(|byte| *byte == b'\n').filter(is_cargos) {
+            // To pass over a message could lose a test binary.
+            match serde_json::from_slice(line).context("cannot read what cargo says it built")? {
                 CargoMessage::CompilerArtifact(artifact) => output.artifacts.push(artifact),
                 CargoMessage::BuildScriptExecuted { linked_paths } => {
                     let folder =
@@ -203,6 +205,17 @@ impl CargoOutput {
                 CargoMessage::Other => {}
             }
         }
-        output
+        Ok(output)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::CargoOutput;
+
+    #[test]
+    fn a_macros_lines_are_passed_over_and_cargos_own_never_are() {
+        assert!(CargoOutput::read(b"{ from a macro\n{\"reason\":\"build-finished\"}\n").is_ok());
+        assert!(CargoOutput::read(br#"{"reason":"compiler-artifact","executable":"a"}"#).is_err());
     }
 }

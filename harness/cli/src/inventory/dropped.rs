@@ -95,7 +95,7 @@ fn features_of(
     let built = match built {
         Some(built) => built,
         None => built
-            .insert(CargoOutput::read(&capture(cargo::build_command(project, &build.arguments))?)),
+            .insert(CargoOutput::read(&capture(cargo::build_command(project, &build.arguments))?)?),
     };
     let artifact =
         built.artifacts.iter().find(|it| it.package_id == target.package_id && it.profile.test);
@@ -130,6 +130,6 @@ fn with_harness(
     };
     rustc.args([cargo::JSON, "--", "--test", "--cap-lints=allow"]);
     let rebuilt =
-        CargoOutput::read(&capture(rustc)?).artifacts.into_iter().rfind(|it| it.profile.test);
+        CargoOutput::read(&capture(rustc)?)?.artifacts.into_iter().rfind(|it| it.profile.test);
     rebuilt.and_then(|artifact| artifact.executable).context("cargo built no test binary")
 }

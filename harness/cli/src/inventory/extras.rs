@@ -66,7 +66,7 @@ impl Extras {
         cargo.args(self.examples.then_some("--examples"));
         cargo.args(self.example.iter().map(|name| format!("--example={name}")));
         cargo.arg(cargo::JSON);
-        let built = CargoOutput::read(&capture_aloud(cargo).context("cannot build the examples")?);
+        let built = CargoOutput::read(&capture_aloud(cargo).context("cannot build the examples")?)?;
 
         let mut examples = Vec::new();
         for artifact in built.artifacts.into_iter().filter(|it| it.target.is_example()) {
