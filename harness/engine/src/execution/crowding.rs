@@ -1,5 +1,6 @@
 //! Runs a test again when others have left it no device memory.
 
+use gpugate_capabilities::Size;
 use gpugate_rules::{Failure, Outcome, RunPlan};
 
 use super::attempt;
@@ -19,14 +20,19 @@ const NO_ROOM: [&str; 6] = [
     "mpsmaxconnectionsreached",
 ];
 
-fn found_no_room(execution: &Execution) -> bool {
-    execution.attempt.outcomes.iter().any(|outcome| {
+/// Whether it failed for want of room, and in no other way that running it again would hide.
+fn found_no_room(Execution { attempt, .. }: &Execution) -> bool {
+    let says_so = |outcome: &Outcome| {
         let Outcome::Failed(Failure::Fail | Failure::Crash, message) = outcome else {
             return false;
         };
         let letters = message.to_lowercase().replace([' ', '_', '\''], "");
         NO_ROOM.iter().any(|sign| letters.contains(sign))
-    })
+    };
+    let is_harmless = |outcome: &Outcome| matches!(outcome, Outcome::Passed | Outcome::Skipped(_));
+    attempt.fault.is_none()
+        && attempt.outcomes.iter().any(says_so)
+        && attempt.outcomes.iter().all(|outcome| says_so(outcome) || is_harmless(outcome))
 }
 
 /// Executes the request. If it runs out of memory that others were shown to hold, it is executed
@@ -65,7 +71,8 @@ pub(super) fn execute(
             let who = strangers.describe(device);
             notes.push(format!("it ran out of device memory while {who}, so it was run again"));
             let memory = request.memory.max(size / 4 * 3);
-            execution = again(&ExecRequest { memory, ..alone }, execution)?;
+            let plan = &RunPlan { memory: Some(Size(memory)), ..plan.clone() };
+            execution = again(&ExecRequest { plan, memory, ..alone }, execution)?;
         }
         Some((strangers, device)) if strangers.bytes > MemoryUse::allowance(size) => {
             notes.push(strangers.describe(device));

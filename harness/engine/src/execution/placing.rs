@@ -92,8 +92,10 @@ fn with_room(request: &ExecRequest<'_>, placements: &[usize]) -> Vec<usize> {
         Vec::from_iter(placements.iter().copied().filter(suits))
     };
     let needed = request.memory + MemoryUse::CONTEXT;
-    let roomy = leaving(&|all| needed.max(all / 2));
-    if roomy.is_empty() { leaving(&|_| needed) } else { roomy }
+    // A peak that was only learnt keeps no test from trying: it may size itself to what is free.
+    let least = if request.plan.memory.is_some() { needed } else { MemoryUse::CONTEXT };
+    let wishes: [&dyn Fn(u64) -> u64; 3] = [&|all| needed.max(all / 2), &|_| needed, &|_| least];
+    wishes.into_iter().map(leaving).find(|found| !found.is_empty()).unwrap_or_default()
 }
 
 /// Who holds how much of these placements' devices, in words.

@@ -64,6 +64,21 @@ fn running_out_alone_is_a_failure_and_is_not_tried_again() {
 }
 
 #[test]
+fn running_out_of_memory_hides_no_other_failure() {
+    let project = project("memory_and_more", &Scenario::h100());
+    let ran = project.run(Runner::Nextest, &["small::", "unlucky", "--test-threads=1"]);
+    ran.exited(100).says("4 passed, 1 failed").never_says(RERUN);
+}
+
+#[test]
+fn a_learnt_peak_keeps_no_test_from_trying_beside_a_stranger() {
+    let project = project("memory_adapts", &Scenario::h100()).env("GPUGATE_DEVICE_WAIT", "1s");
+    assert_eq!(notes(&project.run(Runner::Nextest, &["takes_most"]), 1), "");
+    let _stranger = project.fake().hold_memory(0, 30_000);
+    assert_eq!(notes(&project.run(Runner::Nextest, &["takes_most"]), 1), "");
+}
+
+#[test]
 fn tests_go_to_the_device_that_no_stranger_has_filled() {
     let project = project("memory_stranger", &Scenario::gpus(2));
     for mebibytes in [81_000, 60_000] {
