@@ -68,10 +68,7 @@ impl RunRecords {
             Record::Result(mut result) => {
                 result.migrate();
                 result.judgement.shorten();
-                let results = &mut self.test(result.binary.clone(), result.test.clone()).results;
-                // Most tests have one result, and room for more would be most of a fleet's memory.
-                results.reserve_exact(usize::from(results.is_empty()));
-                results.push(result);
+                self.test(result.binary.clone(), result.test.clone()).results.push(result);
             }
             Record::Worker(worker) => self.workers.push(worker),
             Record::Problem(problem) => self.problems.push(problem),

@@ -96,8 +96,6 @@ pub fn run(args: Args, project: &Project) -> Result<Exit> {
             unsealed.push(format!("--deny-unsealed is set, and run {} is not sealed", run.id));
         }
         merger.add(&run);
-        // Freeing a large run takes about as long as merging it.
-        rayon::spawn(move || drop(run));
     })?;
     let mut report = merger.finish();
     report.problems.extend(unsealed);
